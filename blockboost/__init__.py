@@ -1,0 +1,1 @@
+"""Deduplication and record linkage with boosted hash codes."""

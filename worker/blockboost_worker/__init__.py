@@ -1,0 +1,1 @@
+"""The BlockBoost application: command line, settings, Kafka, state and metrics."""
