@@ -1,0 +1,151 @@
+"""Settings come from a TOML file, then `BLOCKBOOST_*` variables, then flags; the later wins."""
+
+import json
+import tomllib
+import types
+from collections.abc import Callable, Collection, Iterable, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self, Union, get_args, get_origin
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from blockboost.errors import BlockBoostError
+
+VARIABLE_PREFIX = "BLOCKBOOST_"
+
+Shape = Literal["switch", "list", "table", "value"]
+Values = dict[str, Any]
+
+
+class BaseSettings(BaseModel):
+    """Each field of a subclass is a flag, a TOML key and an environment variable."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        coerce_numbers_to_str=True,
+        hide_input_in_errors=True,
+        defer_build=True,
+        protected_namespaces=(),
+    )
+
+    positional: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def label(cls, name: str) -> str:
+        """The setting as the command line spells it."""
+        return name.upper() if name in cls.positional else "--" + name.replace("_", "-")
+
+    @classmethod
+    def shape(cls, name: str) -> Shape:
+        return _shape(cls.model_fields[name].annotation)
+
+    @classmethod
+    def from_layers(cls, *layers: Values) -> Self:
+        """Validate the layers as one. A later value replaces an earlier one, and tables merge."""
+        values: Values = {}
+        for layer in layers:
+            values = _merge(values, layer)
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise BlockBoostError("; ".join(map(cls._describe, error.errors()))) from None
+
+    @classmethod
+    def parse(cls, name: str, texts: list[str]) -> Any:
+        """Read a setting from text: lists as `a,b`, tables as `key=value`, and either as JSON."""
+        shape = cls.shape(name)
+        try:
+            if shape == "list":
+                return [item for text in texts for item in _parse_list(text)]
+            if shape == "table":
+                return {key: value for text in texts for key, value in _parse_table(text).items()}
+        except ValueError:
+            form = "a,b or a JSON list" if shape == "list" else "KEY=VALUE or a JSON object"
+            raise BlockBoostError(f"{cls.label(name)} takes {form}") from None
+        return texts[-1]
+
+    @classmethod
+    def environment_layer(cls, environment: Mapping[str, str]) -> Values:
+        """`BLOCKBOOST_TOP` sets `top`, and `BLOCKBOOST_KAFKA__ACKS` the key `acks` of the table `kafka`."""
+        values: Values = {}
+        for variable, text in sorted(environment.items()):
+            name, _, key = variable.removeprefix(VARIABLE_PREFIX).lower().partition("__")
+            if variable.startswith(VARIABLE_PREFIX) and name in cls.model_fields and text:
+                values = _merge(values, {name: {key: text} if key else cls.parse(name, [text])})
+        return values
+
+    @classmethod
+    def file_layer(
+        cls, path: Path, command: str, commands: Collection[str], all_names: Callable[[], set[str]]
+    ) -> Values:
+        """Top-level keys serve every command that has them, and a `[command]` table serves one."""
+        try:
+            document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except ValueError as error:
+            raise BlockBoostError(f"{path} is not valid TOML: {error}") from None
+        sections = {key for key in document if key in commands and isinstance(document[key], dict)}
+        shared = _with_underscores({key: document[key] for key in document if key not in sections})
+        own = _with_underscores(document[command]) if command in sections else {}
+        _refuse_unknown(path, own, cls.model_fields)
+        if shared.keys() - cls.model_fields.keys():
+            _refuse_unknown(path, shared, all_names())
+        return {
+            name: cls.parse(name, [value]) if isinstance(value, str) else value
+            for name, value in _merge(shared, own).items()
+            if name in cls.model_fields
+        }
+
+    @classmethod
+    def _describe(cls, error: Any) -> str:
+        message = str(error["msg"]).removeprefix("Value error, ")
+        if not error["loc"]:
+            return message
+        label = cls.label(str(error["loc"][0]))
+        if error["type"] == "missing" and len(error["loc"]) == 1:
+            return f"{label} is required"
+        return f"{label}: {message}"
+
+
+def _shape(annotation: Any) -> Shape:
+    origin = get_origin(annotation) or annotation
+    if origin in (Union, types.UnionType, Annotated):
+        return _shape(get_args(annotation)[0])
+    if origin is bool:
+        return "switch"
+    if origin in (list, tuple, set, frozenset):
+        return "list"
+    return "table" if origin in (dict, Mapping) else "value"
+
+
+def _parse_list(text: str) -> list[Any]:
+    if text.startswith("["):
+        return list(json.loads(text))
+    return [item.strip() for item in text.split(",") if item.strip()]
+
+
+def _parse_table(text: str) -> Values:
+    if text.startswith("{"):
+        return dict(json.loads(text))
+    key, value = text.split("=", 1)
+    return {key.strip(): value}
+
+
+def _merge(earlier: Values, later: Values) -> Values:
+    merged = earlier | later
+    for key in earlier.keys() & later.keys():
+        if isinstance(earlier[key], dict) and isinstance(later[key], dict):
+            merged[key] = _merge(earlier[key], later[key])
+    return merged
+
+
+def _with_underscores(table: Values) -> Values:
+    return {key.replace("-", "_"): value for key, value in table.items()}
+
+
+def _refuse_unknown(path: Path, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            hint = "".join(f"; did you mean {near}?" for near in get_close_matches(name, known, n=1))
+            raise BlockBoostError(f"{path}: there is no setting {name}{hint}")
