@@ -1,0 +1,1 @@
+"""Real servers on loopback, and clients for them."""
