@@ -1,0 +1,54 @@
+"""What a user can ask of training."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+KindName = Literal["text", "phone", "email", "date", "number", "code", "vector"]
+MOST_BITS = 3904
+MOST_TOP = 10_000
+
+
+class TrainingOptions(BaseModel):
+    """Every option has a default that suits unlabelled, dirty data."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    fields: tuple[str, ...] | None = Field(None, description="Fields to match on; by default, all.")
+    exact: tuple[str, ...] = Field((), description="Fields that must agree in every pair.")
+    kinds: dict[str, KindName] = Field(
+        {},
+        description="Kinds to use in place of the inferred: text, phone, email, date, number, code, vector.",
+    )
+    link: bool = Field(False, description="Pair only records from different sources.")
+    expect: int | None = Field(None, ge=1, description="How many records the index will hold.")
+    delta: float | None = Field(
+        None, ge=0, le=2, description="Largest distance of a pair; by default, learnt."
+    )
+    top: int = Field(20, ge=1, le=MOST_TOP, description="Most pairs for one new record.")
+    recall: float | None = Field(None, gt=0, le=1, description="Choose δ to keep this share of the matches.")
+    budget: float | None = Field(None, gt=0, description="Choose δ to give this many pairs per record.")
+    seed: int = Field(0, ge=0, lt=2**63, description="The same records and seed give the same model.")
+    method: Literal["views", "stumps"] = Field(
+        "views", description="Boost a weight per view, or single stumps as in the paper's Algorithm 1."
+    )
+    features: Literal["projections", "minhash", "sif"] = Field(
+        "projections", description="Random projections of shingles, their MinHash, or SIF over word vectors."
+    )
+    vectors: str | None = Field(None, description="Word vectors for SIF: a text file or a model-hub name.")
+    planner: Literal["auto", "learnt", "pigeonhole", "sampled"] = Field(
+        "auto", description="How the index finds codes within δ; auto is exact on small data, else learnt."
+    )
+    lsh_k: int | None = Field(None, ge=1, le=256, description="Bits per substring of the sampled planner.")
+    lsh_l: int | None = Field(None, ge=1, le=256, description="Substrings of the sampled planner.")
+    bits: int | None = Field(None, ge=1, le=MOST_BITS, description="Most bits in a code.")
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        if sum(choice is not None for choice in (self.delta, self.recall, self.budget)) > 1:
+            raise ValueError("give only one of delta, recall and budget")
+        if (self.features == "sif") != (self.vectors is not None):
+            raise ValueError("features 'sif' and vectors go together")
+        if (self.lsh_k or self.lsh_l) and self.planner != "sampled":
+            raise ValueError("lsh_k and lsh_l need the planner 'sampled'")
+        return self

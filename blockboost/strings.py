@@ -1,0 +1,53 @@
+"""Arrow strings as the flat arrays that kernels read, and back.
+
+These go through buffers because `pyarrow.array` imports pandas, which takes longer than a small job.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+
+def flatten(columns: Sequence[pa.Array | None], rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """All bytes in one array, and bounds[column, row] into it. Nulls and absent columns are empty."""
+    bounds = np.zeros((len(columns), rows + 1), np.int64)
+    pieces, size = [np.empty(0, np.uint8)], 0
+    for column, column_bounds in zip(columns, bounds, strict=True):
+        if column is None or not rows:
+            continue
+        width = np.int64 if column.type in (pa.large_string(), pa.large_binary()) else np.int32
+        validity, offset_buffer, data = column.buffers()
+        offsets = np.frombuffer(offset_buffer, width, column.offset + rows + 1)[column.offset :]
+        piece = np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
+        column_bounds[:] = offsets - offsets[0]
+        if column.null_count:
+            bits = np.frombuffer(validity, np.uint8)[column.offset // 8 :]
+            valid = np.unpackbits(bits, count=column.offset % 8 + rows, bitorder="little")[-rows:].view(bool)
+            lengths = np.diff(offsets)
+            if lengths[~valid].any():  # Arrow allows bytes under a null
+                piece = piece[np.repeat(valid, lengths)]
+                np.cumsum(lengths * valid, out=column_bounds[1:])
+        column_bounds += size
+        pieces.append(piece)
+        size += len(piece)
+    return np.concatenate(pieces), bounds
+
+
+def from_bytes(data: np.ndarray, bounds: np.ndarray) -> pa.Array:
+    """The strings data[bounds[i]:bounds[i + 1]]."""
+    wide = bounds[-1] >= 2**31
+    buffers = [None, pa.py_buffer(bounds.astype(np.int64 if wide else np.int32)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.large_string() if wide else pa.string(), len(bounds) - 1, buffers)
+
+
+def from_texts(texts: Sequence[str]) -> pa.Array:
+    encoded = [text.encode(errors="replace") for text in texts]
+    return from_bytes(np.frombuffer(b"".join(encoded), np.uint8), np.cumsum([0, *map(len, encoded)]))
+
+
+def from_numbers(numbers: np.ndarray) -> pa.Array:
+    numbers = np.ascontiguousarray(numbers)
+    return pa.Array.from_buffers(
+        pa.from_numpy_dtype(numbers.dtype), len(numbers), [None, pa.py_buffer(numbers)]
+    )

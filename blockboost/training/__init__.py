@@ -1,0 +1,1 @@
+"""From unlabelled records to a model."""
