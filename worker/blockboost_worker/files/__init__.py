@@ -1,0 +1,1 @@
+"""Reading records from everyday files, and writing results to CSV."""
