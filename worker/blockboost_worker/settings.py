@@ -8,9 +8,10 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self, Union, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from blockboost.errors import BlockBoostError
+from blockboost.options import TrainingOptions
 
 VARIABLE_PREFIX = "BLOCKBOOST_"
 
@@ -106,6 +107,20 @@ class BaseSettings(BaseModel):
         if error["type"] == "missing" and len(error["loc"]) == 1:
             return f"{label} is required"
         return f"{label}: {message}"
+
+
+class TrainingSettings(BaseSettings, TrainingOptions):
+    """The library's training options, with `link` naming where a record's source is found."""
+
+    link: str | None = Field(  # type: ignore[assignment]
+        None, description="The column that names each record's source; only different sources pair."
+    )
+
+    def options(self, **overrides: Any) -> TrainingOptions:
+        given = {
+            name: getattr(self, name) for name in self.model_fields_set & TrainingOptions.model_fields.keys()
+        }
+        return TrainingOptions(**{**given, "link": bool(self.link), **overrides})
 
 
 def _shape(annotation: Any) -> Shape:
