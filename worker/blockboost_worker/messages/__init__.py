@@ -1,0 +1,1 @@
+"""Kafka messages in any supported format, turned into records."""

@@ -1,0 +1,57 @@
+"""A message's key: plain text, or an object of the columns that identify a record."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import msgspec
+from confluent_kafka import Message
+
+from blockboost_worker.messages.causes import UNREADABLE, BadMessage
+from blockboost_worker.messages.fields import Fields, as_text, flatten
+from blockboost_worker.messages.formats import Parser
+
+if TYPE_CHECKING:
+    from blockboost_worker.messages.registry import Registry
+
+_JSON_TAGS = frozenset(b'{"')
+# MessagePack's short maps and strings begin with bytes that cannot begin UTF-8 text.
+_MSGPACK_TAGS = frozenset((*range(0x80, 0x90), *range(0xA0, 0xC0)))
+
+
+class ObjectKey(NamedTuple):
+    columns: Fields
+    schema_name: str
+
+
+Key = str | ObjectKey
+
+
+class KeyReader:
+    def __init__(self, key_format: str, registry: "Registry | None") -> None:
+        self._parser = Parser("key", registry)
+        every = frozenset(range(256))
+        self._msgpack_tags = {"auto": _MSGPACK_TAGS, "msgpack": every, "text": frozenset()}[key_format]
+        self._parsed_tags = frozenset() if key_format == "text" else _JSON_TAGS | self._msgpack_tags
+        self._registry = registry if key_format == "auto" else None
+
+    def read(self, data: bytes, message: Message) -> Key:
+        """A key that no format can read is text."""
+        registered = self._registry is not None and self._registry.wrote(data, message, "key")
+        if registered or data[0] in self._parsed_tags:
+            try:
+                if data[0] in self._msgpack_tags and not registered:
+                    document, name = msgspec.msgpack.decode(data), ""
+                else:
+                    document, name = self._parser.parse(data, message)
+                return ObjectKey(flatten(document), name) if type(document) is dict else as_text(document)
+            except (BadMessage, RecursionError, *UNREADABLE):
+                pass
+        return data.decode("utf-8", "backslashreplace")
+
+
+def id_from_columns(columns: Fields) -> str:
+    """One column's text, or for several a JSON list of their texts in the order of their names."""
+    if len(columns) == 1:
+        (value,) = columns.values()
+        return as_text(value)
+    texts = [as_text(columns[name]) for name in sorted(columns)]
+    return msgspec.json.encode(texts).decode() if any(texts) else ""

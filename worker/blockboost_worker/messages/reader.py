@@ -1,0 +1,187 @@
+"""One topic's messages, one at a time: which record each means, and what it says of it."""
+
+from typing import TYPE_CHECKING
+
+import msgspec
+from confluent_kafka import Message
+
+from blockboost_worker.messages import debezium
+from blockboost_worker.messages.causes import BadMessage, Cause, StopReading
+from blockboost_worker.messages.fields import MAX_FIELDS, Fields, as_text, flatten, rename
+from blockboost_worker.messages.formats import Parser
+from blockboost_worker.messages.keys import Key, KeyReader, ObjectKey, id_from_columns
+from blockboost_worker.messages.payloads import to_payload
+from blockboost_worker.messages.settings import MessageSettings
+from blockboost_worker.messages.times import milliseconds
+
+if TYPE_CHECKING:
+    from blockboost_worker.messages.registry import Registry
+
+MAX_MESSAGE_BYTES = 2 << 20
+# With its code and identity, a record must fit in one message of the state topic.
+MAX_PAYLOAD_BYTES = 512 << 10
+MAX_ID_LENGTH = 1000
+_SEPARATOR = "\x1f"
+# Keys are believed to be ids while they outnumber the exceptions by this much.
+_KEY_TRUST = 9
+
+# Scope, source, id, payload (None for a delete), and the time field's value in ms (0 without one).
+Row = tuple[str, str, str, bytes | None, int]
+
+
+class Habits(msgspec.Struct):
+    """What a topic's records have been like so far. Counts, so that a stray message decides nothing."""
+
+    source: str
+    with_id: int = 0
+    without_id: int = 0
+    key_is_id: int = 0
+
+
+class MessageReader:
+    def __init__(
+        self,
+        topic: str,
+        settings: MessageSettings,
+        compacted: bool,
+        habits: Habits,
+        registry: "Registry | None",
+    ) -> None:
+        self.habits = habits
+        self.parser = Parser("value", registry)
+        self.is_debezium = False  # for reports only
+        self._topic, self._compacted = topic, compacted
+        self._keys = KeyReader(settings.key_format, registry)
+        self._renames = settings.renames_for(topic)
+        self._id_names = (settings.id,) if settings.id else ("id", "Id", "ID")
+        self._id_is_required = settings.id is not None
+        self._scope, self._link, self._time_field = settings.scope, settings.link, settings.time_field
+        self._skip_truncates = settings.skip_truncates
+
+    def read(self, message: Message) -> Row:
+        """Raises `BadMessage`, `RecursionError` or one of `UNREADABLE` for a dead letter."""
+        value, key_bytes = message.value(), message.key()
+        key = self._keys.read(key_bytes, message) if key_bytes else ""
+        if value is None:
+            return self._tombstone(key, message)
+        if len(value) > MAX_MESSAGE_BYTES:
+            raise BadMessage(Cause.TOO_LARGE)
+        fields, operation = None, ""
+        if (shortcut := self.parser.shortcut) is not None:
+            try:  # noqa: SIM105 (suppress costs half as much as the decoding)
+                fields = shortcut(value)
+            except ValueError:
+                pass
+        if fields is None:
+            document, _ = self.parser.parse(value, message)
+            if document is None:
+                return self._tombstone(key, message)
+            if debezium.is_envelope(document):
+                operation, fields = debezium.open_envelope(document)
+            else:
+                fields = flatten(document)
+        if not operation and type(key) is ObjectKey and debezium.is_flattened(key, fields, message):
+            operation, fields = debezium.open_flattened(fields)
+        if len(fields) > MAX_FIELDS:
+            raise BadMessage(Cause.TOO_LARGE)
+        if self._renames:
+            rename(fields, self._renames)
+        if operation:
+            self.is_debezium = True
+            if operation == debezium.TRUNCATE:
+                self._refuse_truncate(message)
+            if operation == debezium.DELETE:
+                return self._delete(key, fields)
+        return self._record(message, key, fields, bool(operation))
+
+    def _record(self, message: Message, key: Key, fields: Fields, keyed: bool) -> Row:
+        habits = self.habits
+        key_id, key_columns = (key, None) if isinstance(key, str) else self._split_key(key)
+        if keyed and key_columns:
+            fields |= key_columns
+        scope = _take_part(fields, self._scope, Cause.NO_SCOPE) if self._scope else ""
+        source = _take_part(fields, self._link, Cause.NO_SOURCE) if self._link else habits.source
+        time = milliseconds(fields.pop(self._time_field, None)) if self._time_field else 0
+        if keyed and key_id:
+            id = key_id
+            for name in key_columns or self._id_names:
+                fields.pop(name, None)
+        else:
+            id = self._take_id(fields)
+        payload = to_payload(fields)
+        if len(payload) > MAX_PAYLOAD_BYTES or len(id or key_id) > MAX_ID_LENGTH:
+            raise BadMessage(Cause.TOO_LARGE)
+        if id:
+            habits.with_id += 1
+        else:
+            id = self._id_without_field(message, key_id)
+        if id == key_id:
+            habits.key_is_id += 1
+        return scope, source, id, payload, time
+
+    def _take_id(self, fields: Fields) -> str:
+        for name in self._id_names:
+            if name in fields:
+                id = fields.pop(name)
+                return id if type(id) is str else str(id) if type(id) is int else as_text(id)
+        return ""
+
+    def _id_without_field(self, message: Message, key_id: str) -> str:
+        habits = self.habits
+        if self._id_is_required:
+            raise BadMessage(Cause.NO_ID)
+        habits.without_id += 1
+        if habits.with_id >= habits.without_id:
+            raise BadMessage(Cause.NO_ID)
+        if self._compacted and key_id:
+            return key_id
+        return f"{self._topic}:{message.partition()}:{message.offset()}"
+
+    def _split_key(self, key: ObjectKey) -> tuple[str, Fields]:
+        """The id that an object key gives, and all its columns."""
+        columns = key.columns
+        if self._renames:
+            rename(columns, self._renames)
+        if self._scope in columns or self._link in columns:
+            rest = {name: value for name, value in columns.items() if name not in (self._scope, self._link)}
+            return id_from_columns(rest or columns), columns
+        return id_from_columns(columns), columns
+
+    def _tombstone(self, key: Key, message: Message) -> Row:
+        habits = self.habits
+        records = habits.with_id + habits.without_id
+        # Only a record that was taken in can show that keys are not ids.
+        taken = habits.with_id if habits.with_id >= habits.without_id else records
+        keys_are_ids = (
+            habits.key_is_id > _KEY_TRUST * (taken - habits.key_is_id) if taken else self._compacted
+        )
+        if keys_are_ids or (type(key) is ObjectKey and debezium.is_flattened(key, {}, message)):
+            return self._delete(key, {})
+        raise BadMessage(Cause.UNCLEAR_DELETE)
+
+    def _delete(self, key: Key, before: Fields) -> Row:
+        id, key_columns = (key, {}) if isinstance(key, str) else self._split_key(key)
+        known = before | key_columns
+        id = id or self._take_id(known)
+        if not id or len(id) > MAX_ID_LENGTH:
+            raise BadMessage(Cause.UNCLEAR_DELETE)
+        scope = _take_part(known, self._scope, Cause.UNCLEAR_DELETE) if self._scope else ""
+        source = _take_part(known, self._link, Cause.UNCLEAR_DELETE) if self._link else self.habits.source
+        return scope, source, id, None, 0
+
+    def _refuse_truncate(self, message: Message) -> None:
+        if self._skip_truncates:
+            raise BadMessage(Cause.TRUNCATE)
+        raise StopReading(
+            f"the table behind {self._topic} was truncated (partition {message.partition()}, offset "
+            f"{message.offset()}); take a new snapshot into an empty topic and start under a new --name, "
+            "or pass --skip-truncates to keep the old records"
+        )
+
+
+def _take_part(fields: Fields, name: str, cause: Cause) -> str:
+    """Remove and return the scope or the source."""
+    text = as_text(fields.pop(name, None))
+    if not text or _SEPARATOR in text or len(text) > MAX_ID_LENGTH:
+        raise BadMessage(cause)
+    return text

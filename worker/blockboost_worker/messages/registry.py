@@ -1,0 +1,140 @@
+"""Avro and JSON Schema messages, read with Confluent's deserialisers and a Schema Registry."""
+
+import json
+import logging
+import uuid
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+from confluent_kafka import Message
+
+from blockboost.errors import BlockBoostError
+from blockboost_worker.connection import with_secrets
+from blockboost_worker.messages.causes import BadMessage, Cause, StopReading
+from blockboost_worker.messages.logical import Converter, avro_converter, json_schema_converter
+from blockboost_worker.messages.settings import MessageSettings
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+# By the first byte: a schema's number follows it, or its GUID.
+_PREFIX_LENGTHS = {0: 5, 1: 17}
+_NO_SUCH_SCHEMA = 40403
+_LONGEST_PAUSE_SECONDS = 5.0
+
+
+class Registered(NamedTuple):
+    document: Any
+    name: str
+    format: str
+
+
+class _Schema(NamedTuple):
+    deserialise: Callable[[bytes, None], Any]
+    convert: Converter | None
+    name: str
+    format: str
+
+
+class Registry:
+    """Fetches each schema once. While the registry is down it waits in `pause`, which may raise."""
+
+    def __init__(self, settings: MessageSettings, pause: Callable[[float], None]) -> None:
+        try:
+            from confluent_kafka.schema_registry import SchemaRegistryClient, avro, json_schema
+        except ImportError:
+            raise BlockBoostError("--registry needs an extra: pip install 'blockboost[registry]'") from None
+        config: dict[str, Any] = {"max.retries": 0, "timeout": 5}
+        for name, value in with_secrets(settings.registry_config).items():
+            is_number = name.endswith(("timeout", "capacity", "retries", ".ms", ".sec")) and value.isdecimal()
+            config[name] = int(value) if is_number else value
+        try:
+            self._client = SchemaRegistryClient(config | {"url": settings.registry})
+        except (ValueError, TypeError, OSError) as error:
+            raise BlockBoostError(f"--registry-config: {error}") from None
+        self._avro = avro.AvroDeserializer(self._client)
+        self._json = json_schema.JSONDeserializer(
+            None,
+            schema_registry_client=self._client,
+            conf={"validate": False},
+            json_decode=msgspec.json.decode,
+        )
+        self._pause = pause
+        self._schemas: dict[bytes, _Schema] = {}
+
+    def wrote(self, data: bytes, message: Message, part: str) -> bool:
+        """Whether the key or value names a schema. None has the number 0, with which a Java long begins."""
+        return (data[:1] in (b"\0", b"\1") and any(data[:5])) or bool(_header(message, part))
+
+    def read(self, data: bytes, message: Message, part: str) -> Registered | None:
+        if not self.wrote(data, message, part):
+            return None
+        data = _header(message, part) + data
+        prefix = data[: _PREFIX_LENGTHS[data[0]]]
+        if len(data) == len(prefix):
+            raise BadMessage(Cause.UNDECODABLE)
+        schema = self._schemas.get(prefix) or self._patiently(self._fetch, prefix)
+        # The first use of a schema fetches those that it refers to.
+        document = self._patiently(schema.deserialise, data, None)
+        if schema.convert is not None and document is not None:
+            document = schema.convert(document)
+        return Registered(document, schema.name, schema.format)
+
+    def _fetch(self, prefix: bytes) -> _Schema:
+        if prefix[0] == 0:
+            stored = self._client.get_schema(int.from_bytes(prefix[1:]))
+        else:
+            stored = self._client.get_schema_by_guid(str(uuid.UUID(bytes=prefix[1:])))
+        kind = stored.schema_type or "AVRO"
+        if kind not in ("AVRO", "JSON"):
+            raise BadMessage(Cause.UNKNOWN_SCHEMA)
+        definition = json.loads(stored.schema_str or "")
+        labels = definition if isinstance(definition, dict) else {}
+        if kind == "AVRO":
+            schema = _Schema(
+                self._avro, avro_converter(definition, {}), labels.get("connect.name", ""), "Avro"
+            )
+        else:
+            schema = _Schema(
+                self._json, json_schema_converter(definition), labels.get("title", ""), "JSON Schema"
+            )
+        self._schemas[prefix] = schema
+        return schema
+
+    def _patiently(self, call: Callable[..., T], *arguments: Any) -> T:
+        delay = 0.1
+        while True:
+            try:
+                return call(*arguments)
+            except (BadMessage, RecursionError):
+                raise
+            except Exception as error:
+                outage = _outage(error)
+            log.warning("Waiting for the Schema Registry: %s", outage)
+            self._pause(delay)
+            delay = min(2 * delay, _LONGEST_PAUSE_SECONDS)
+
+
+def _outage(error: Exception) -> str:
+    """Describe an error that waiting may mend, and raise for any other."""
+    from confluent_kafka.schema_registry.error import SchemaRegistryError
+
+    if isinstance(error, SchemaRegistryError):
+        status = error.http_status_code
+        if error.error_code == _NO_SUCH_SCHEMA:
+            raise BadMessage(Cause.UNKNOWN_SCHEMA)
+        if status in (401, 403):
+            raise StopReading(f"the Schema Registry refused access (HTTP {status}); check --registry-config")
+        return f"it answers HTTP {status}"
+    # The client's HTTP library differs between its versions.
+    if type(error).__module__.startswith(("http", "authlib")) or isinstance(error, json.JSONDecodeError):
+        return f"it does not answer as one ({type(error).__name__}: {error})"
+    raise BadMessage(Cause.UNDECODABLE)
+
+
+def _header(message: Message, part: str) -> bytes:
+    """Newer serialisers can put the prefix in a header instead."""
+    headers: Any = message.headers()
+    return (headers and dict(headers).get(f"__{part}_schema_id")) or b""
