@@ -1,12 +1,15 @@
 """How a file of records is read."""
 
 import codecs
+from pathlib import Path
+from typing import ClassVar
 
 from pydantic import Field, field_validator
 
-from blockboost_worker.settings import BaseSettings
+from blockboost_worker.settings import BaseSettings, TrainingSettings
 
 RECORDS_HELP = "A CSV, TSV, JSON Lines or Parquet file, compressed or not."
+LABELS_HELP = "Known pairs to learn from, in columns left and right; a column match may say false."
 
 
 class FileSettings(BaseSettings):
@@ -44,3 +47,12 @@ class FileSettings(BaseSettings):
         if text is not None and (len(text) != 1 or not text.isascii() or text in '"\r\n'):
             raise ValueError("give one ASCII character, or `tab`")
         return text
+
+
+class FileModelSettings(TrainingSettings, FileSettings):
+    """For commands that run a file through a model, and train one first if none is named."""
+
+    positional: ClassVar[tuple[str, ...]] = ("records",)
+
+    records: Path = Field(description=RECORDS_HELP)
+    model: Path | None = Field(None, description="A model from `train`. Without one, it is trained first.")

@@ -21,7 +21,7 @@ MAX_LINE_CHARACTERS = 1 << 24
 HEAD_BYTES = 1 << 20
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4", ".xz": "xz"}
 # Statistics cannot tell one legacy code page from another by a few accented names.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Source:
         if self._given_encoding:
             return self._given_encoding
         found = chardet.detect(self.head, include_encodings=_ENCODINGS, max_bytes=HEAD_BYTES)["encoding"]
-        encoding = found or "utf-8"
+        encoding = "utf-8" if found in (None, "ascii") else str(found)
         if not encoding.lower().startswith("utf"):
             self.note(f"read as {encoding}; give --encoding if that is wrong")
         return encoding

@@ -1,0 +1,51 @@
+"""Gets the model for a command that works on a file: the one named, or one trained on the file."""
+
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import blockboost
+from blockboost import Model, Records, TrainingOptions
+from blockboost.errors import BlockBoostError
+from blockboost_worker.files.matches import Labels, read_labels
+from blockboost_worker.files.records import RecordFile
+from blockboost_worker.files.settings import FileModelSettings
+from blockboost_worker.progress import Report
+
+_APPLY_TO_ANY_MODEL = {"delta", "top", "link"}
+
+
+def model_for(file: RecordFile, settings: FileModelSettings, labels: Path | None, progress: Report) -> Model:
+    if settings.model is None:
+        size = sum(map(len, file.batches(progress, "Counting")))
+        if not size:
+            raise file.source.error("there are no records in it")
+        return train(file.batches, settings.options(expect=settings.expect or size), labels, progress)
+    model = Model.load(settings.model)
+    if model.link != bool(settings.link):
+        advice = "name the column of sources with --link" if model.link else "train one with --link"
+        raise BlockBoostError(
+            f"this model was trained {'with' if model.link else 'without'} --link; {advice}"
+        )
+    given = settings.model_fields_set & TrainingOptions.model_fields.keys()
+    if idle := sorted(given - _APPLY_TO_ANY_MODEL) + ["matches"] * bool(labels):
+        print(
+            f"With --model nothing is trained, so {', '.join(map(settings.label, idle))} has no effect.",
+            file=sys.stderr,
+        )
+    file.expect_fields(model.field_names)
+    overrides = {name: getattr(settings, name) for name in given & {"delta", "top"}}
+    return model.replace(**overrides) if overrides else model
+
+
+def train(
+    batches: Callable[[], Iterator[Records]], options: TrainingOptions, labels: Path | None, progress: Report
+) -> Model:
+    known = read_labels(labels) if labels else Labels()
+    return blockboost.train(
+        batches,
+        options,
+        matches=known.matches or None,
+        non_matches=known.non_matches or None,
+        progress=progress,
+    )
