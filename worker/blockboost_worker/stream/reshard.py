@@ -1,0 +1,57 @@
+"""Changes the number of shards. It can be run again after any failure."""
+
+import logging
+
+from blockboost.errors import BlockBoostError
+from blockboost_worker.stream.application import Application
+from blockboost_worker.stream.checkpoint import CheckpointReader, checkpoint_key, decode_checkpoint
+from blockboost_worker.stream.formats import pack
+from blockboost_worker.stream.journal import ReshardMarker, write_marker
+from blockboost_worker.stream.layout import Layout, await_handover, propose_layout, read_layouts
+from blockboost_worker.stream.topics import ensure_topics, owned_topics
+from blockboost_worker.stream.transactions import Committer
+
+log = logging.getLogger(__name__)
+
+
+def reshard(app: Application, shards: int) -> None:
+    """Returns once the old workers have stopped at one place, from which the new shards go on."""
+    if not app.existing([app.topics.layouts]):
+        raise _not_started(app)
+    ensure_topics(app, owned_topics(app, journal=True))
+    layouts = read_layouts(app)
+    with CheckpointReader(app) as reader:
+        if not layouts or not reader.read():
+            raise _not_started(app)
+        if layouts[-1].shards != shards:
+            if len(layouts) > 1 and not layouts[-2].handover(reader.read()):
+                raise BlockBoostError(
+                    f"the change to {layouts[-1]} is unfinished: run that reshard again first"
+                )
+            layouts = propose_layout(app, Layout(layouts[-1].generation + 1, shards))
+        if layouts[-1].shards != shards:
+            raise BlockBoostError(f"another reshard, to {layouts[-1]}, came first")
+        if len(layouts) == 1 or layouts[-2].handover(reader.read()):
+            return
+        old, new = layouts[-2:]
+        if old.shards:
+            write_marker(app, ReshardMarker(new.generation))
+        else:
+            _retire_single_worker(app, old)
+        await_handover(app, old, reader.read)
+
+
+def _retire_single_worker(app: Application, layout: Layout) -> None:
+    """It reads no journal, so it is fenced, and its last checkpoint is closed for it."""
+    committer = Committer(app, checkpoint_key(layout.generation, 0))
+    claimed = committer.claim()
+    assert claimed is not None
+    checkpoint = decode_checkpoint(claimed)
+    checkpoint.retired = True
+    committer.submit([], pack(checkpoint))
+    committer.drain()
+    committer.close()
+
+
+def _not_started(app: Application) -> BlockBoostError:
+    return BlockBoostError(f"{app.name} has not started yet: just start its workers with --shards")

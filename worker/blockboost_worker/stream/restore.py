@@ -1,0 +1,47 @@
+"""Builds an index from the state topic."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from blockboost import Index, Model
+from blockboost_worker import metrics
+from blockboost_worker.stream.application import Application
+from blockboost_worker.stream.pacing import ProgressReport
+from blockboost_worker.stream.reader import TopicReader
+from blockboost_worker.stream.state import StateBatch
+
+
+@dataclass(frozen=True)
+class StateSource:
+    """A worker's share of the state topic."""
+
+    app: Application
+    partitions: Iterable[int]
+    window: int
+
+    def restore(
+        self, model: Model, before_sequence: int, expected: int, each_batch: Callable[[int, int], None]
+    ) -> Index:
+        """The index of the live records, leaving out versions from `before_sequence` on.
+
+        `each_batch` gets the count of records and of those with evidence, and may raise to give up.
+        """
+        index = Index(model, window=self.window)
+        index.reserve(expected)
+        report = ProgressReport(f"Building the index of model {model.id}")
+        with TopicReader(self.app, self.app.topics.state, self.partitions) as reader:
+            ends = reader.ends()
+            total = reader.remaining(ends)
+            for messages in reader.read_to_end(ends):
+                batch = StateBatch.of(messages)
+                batch = batch.filter(batch.sequences < before_sequence)
+                codes = batch.codes(model)
+                index.load(batch.identities, codes, batch.sequences, times=batch.times, deletes=batch.deletes)
+                stored = ~batch.deletes
+                each_batch(int(stored.sum()), int((model.has_evidence(codes) & stored).sum()))
+                left = reader.remaining(ends)
+                metrics.BUILD_PROGRESS.set(1 - left / total)
+                report.update(total - left, left)
+        index.settle()
+        metrics.BUILD_PROGRESS.set(1)
+        return index

@@ -1,0 +1,161 @@
+"""A new model without a gap: its index is built in the background and takes over between two batches."""
+
+import logging
+import queue
+import threading
+from collections.abc import Callable
+
+from blockboost import Model
+from blockboost.errors import BlockBoostError
+from blockboost_worker import metrics
+from blockboost_worker.stream.columns import as_numpy
+from blockboost_worker.stream.memory import MemoryBudget
+from blockboost_worker.stream.restore import StateSource
+from blockboost_worker.stream.step import Engine, Step
+from blockboost_worker.stream.watcher import Offer
+
+log = logging.getLogger(__name__)
+
+_LEAST_EVIDENCE = 0.5
+_FEWEST_TO_JUDGE = 50
+_CANCEL_SECONDS = 2.0
+
+
+class _Cancelled(Exception):
+    pass
+
+
+class Build:
+    """Reads the state up to a sequence, then follows the live steps from there, inserting only."""
+
+    def __init__(
+        self, state: StateSource, budget: MemoryBudget, model: Model, from_sequence: int, expected: int
+    ) -> None:
+        self.model = model
+        self.failure: BaseException | None = None
+        self.caught_up = threading.Event()
+        self.records = self.with_evidence = 0
+        self._budget = budget
+        self._steps: queue.SimpleQueue[Step | None] = queue.SimpleQueue()
+        self._cancelled = False
+        self._thread = threading.Thread(
+            target=self._run, args=(state, from_sequence, expected), name="builder", daemon=True
+        )
+        self._thread.start()
+
+    def follow(self, step: Step) -> None:
+        self._steps.put(Step([], step.stored, step.sequences, step.expired_before))
+
+    def finish(self) -> Engine:
+        """Wait for the steps given so far."""
+        self._steps.put(None)
+        self._thread.join()
+        if self.failure:
+            raise self.failure
+        return self._engine
+
+    def cancel(self) -> None:
+        """Returns once the index can be freed, unless the thread is waiting for Kafka."""
+        self._cancelled = True
+        self._steps.put(None)
+        self._thread.join(_CANCEL_SECONDS)
+
+    def _run(self, state: StateSource, from_sequence: int, expected: int) -> None:
+        try:
+            self._engine = Engine(self.model, state.restore(self.model, from_sequence, expected, self._count))
+            while not self._cancelled:
+                if self._steps.empty():
+                    self.caught_up.set()
+                if (step := self._steps.get()) is None:
+                    return
+                self._replay(step)
+        except _Cancelled:
+            pass
+        except BaseException as failure:
+            # A traceback would keep the half-built index alive.
+            self.failure = failure.with_traceback(None) if isinstance(failure, BlockBoostError) else failure
+
+    def _count(self, records: int, with_evidence: int) -> None:
+        if self._cancelled:
+            raise _Cancelled
+        self._budget.check()
+        self.records += records
+        self.with_evidence += with_evidence
+
+    def _replay(self, step: Step) -> None:
+        rows, index = step.stored.rows, self._engine.index
+        if len(rows):
+            times, deletes = as_numpy(rows["time"]), as_numpy(rows["delete"])
+            codes = step.stored.codes_of(self.model)
+            index.apply(rows["identity"], codes, step.sequences, times=times, deletes=deletes, probe=False)
+        if step.expired_before is not None:
+            index.expire(step.expired_before)
+
+
+class Switcher:
+    """Keeps a build going for the model on offer. It is used on the worker's own thread."""
+
+    def __init__(self, start_build: Callable[[Model], Build]) -> None:
+        self._start_build = start_build
+        self._offer: Offer | None = None
+        self._build: Build | None = None
+        self.refused: tuple[str, str] | None = None
+
+    @property
+    def ready(self) -> str | None:
+        """The model that can be switched to with no wait."""
+        build = self._build
+        return build.model.id if build and build.caught_up.is_set() and not _unfitness(build) else None
+
+    def consider(self, offer: Offer | None, current: Model) -> None:
+        if offer is not None and offer is not self._offer:
+            self.cancel()
+            self._offer, self.refused = offer, None
+            if isinstance(offer.model, str):
+                self.refuse(offer.model)
+            elif offer.model.id != current.id:
+                log.info("Building the index of model %s in the background", offer.model.id)
+                self._build = self._start_build(offer.model)
+        build = self._build
+        if build and isinstance(build.failure, BlockBoostError):
+            self.refuse(str(build.failure))
+        elif build and build.failure:
+            raise build.failure
+        elif build and build.caught_up.is_set() and (reason := _unfitness(build)):
+            self.refuse(reason)
+
+    def follow(self, step: Step) -> None:
+        if self._build:
+            self._build.follow(step)
+
+    def take(self, model_id: str, load: Callable[[str], Model]) -> Engine:
+        """The engine of a model. If none is ready, as in a shard that has just restarted, it is built now."""
+        if self._build is None or self._build.model.id != model_id:
+            self.cancel()
+            # The offer is looked at again, in case it is not this model.
+            self._offer = None
+            self._build = self._start_build(load(model_id))
+        build, self._build = self._build, None
+        return build.finish()
+
+    def refuse(self, reason: str) -> None:
+        assert self._offer is not None
+        self.cancel()
+        self.refused = (self._offer.activation.model, reason)
+        metrics.MODELS_REFUSED.inc()
+        log.error("Refusing model %s, and going on with the old one: %s", *self.refused)
+
+    @property
+    def building(self) -> bool:
+        return self._build is not None
+
+    def cancel(self) -> None:
+        if self._build:
+            self._build.cancel()
+            self._build = None
+
+
+def _unfitness(build: Build) -> str | None:
+    if build.records >= _FEWEST_TO_JUDGE and build.with_evidence < _LEAST_EVIDENCE * build.records:
+        return f"only {build.with_evidence / build.records:.0%} of the live records have any of its fields"
+    return None

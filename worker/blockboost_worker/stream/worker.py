@@ -1,0 +1,258 @@
+"""The worker's loop. A single worker and a shard differ only in where their batches come from.
+
+Three threads overlap: one reads and decodes, this one encodes and probes, and one commits.
+"""
+
+import contextlib
+import logging
+import queue
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+from blockboost import Model
+from blockboost.errors import BlockBoostError
+from blockboost_worker import metrics
+from blockboost_worker.durations import milliseconds
+from blockboost_worker.stream.application import Application, Stopped
+from blockboost_worker.stream.checkpoint import checkpoint_key
+from blockboost_worker.stream.columns import as_numpy
+from blockboost_worker.stream.drift import DriftMonitor
+from blockboost_worker.stream.formats import pack
+from blockboost_worker.stream.journal import ReshardMarker, SwitchMarker
+from blockboost_worker.stream.layout import join_layout
+from blockboost_worker.stream.memory import MemoryBudget, OverBudget
+from blockboost_worker.stream.pacing import Every
+from blockboost_worker.stream.restore import StateSource
+from blockboost_worker.stream.settings import WorkerSettings
+from blockboost_worker.stream.sources import Batch, InputSource, JournalSource, Prefetcher
+from blockboost_worker.stream.startup import FirstModel, load_model, offer_model, starting_checkpoint
+from blockboost_worker.stream.state import barrier
+from blockboost_worker.stream.step import Engine, Stepper
+from blockboost_worker.stream.switch import Build, Switcher
+from blockboost_worker.stream.topics import ensure_topics, owned_topics
+from blockboost_worker.stream.transactions import Committer
+from blockboost_worker.stream.watcher import Watcher, check_fit
+from blockboost_worker.stream.writes import Write
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_WAIT_SECONDS = 0.005
+_UPKEEP_SECONDS = 0.05
+# An idle worker still commits this often, which is how it learns that it was fenced.
+_HEARTBEAT_SECONDS = 2.0
+_BARRIERS_PER_ERASURE_DELAY = 16
+
+
+class Worker:
+    """`run` returns once `stop` is set and all that was applied is committed, or at a reshard.
+
+    `first_model` is called, by one process only, if the application has no model and was given none.
+    """
+
+    def __init__(
+        self,
+        settings: WorkerSettings,
+        stop: threading.Event | None = None,
+        embedded: bool = False,
+        first_model: FirstModel | None = None,
+    ) -> None:
+        self.settings = settings
+        self.stop = stop or threading.Event()
+        self.ready = threading.Event()
+        """Set while the index is restored and batches are being taken."""
+        self.last_turn = time.monotonic()
+        self.committed = 0
+        """Messages that the application has applied and committed, in all its life."""
+        self._embedded = embedded
+        self._first_model = first_model
+        self._window = milliseconds(settings.window)
+        self._budget = MemoryBudget(settings.memory_budget)
+        self._calls: queue.SimpleQueue[tuple[Callable[[Engine], Any], Future]] = queue.SimpleQueue()
+        self._switcher = Switcher(self._start_build)
+
+    def between_batches(self, call: Callable[[Engine], T]) -> "Future[T]":
+        """From any thread: have the worker's own thread run a short call that only reads the index."""
+        answer: Future[T] = Future()
+        self._calls.put((call, answer))
+        return answer
+
+    def run(self) -> None:
+        with contextlib.suppress(Stopped), contextlib.ExitStack() as stack:
+            self._start(stack)
+            stack.callback(self.ready.clear)
+            self.ready.set()
+            try:
+                self._loop()
+            except (Stopped, BlockBoostError):
+                self._committer.drain()
+                raise
+            self._committer.drain()
+
+    def _start(self, stack: contextlib.ExitStack) -> None:
+        settings = self.settings
+        given = Model.load(settings.model) if settings.model else None
+        app = self._app = Application(settings, self.stop, self._embedded)
+        app.describe(settings.input)
+        facts = ensure_topics(app, owned_topics(app, journal=bool(settings.shards)))
+        self._layout, inherited = join_layout(app, settings)
+        if given and settings.shard == 0:
+            offer_model(app, settings, given)
+
+        self._committer = Committer(app, checkpoint_key(self._layout.generation, settings.shard))
+        stack.callback(self._committer.close)
+        claimed = self._committer.claim()
+        self._checkpoint = starting_checkpoint(
+            app, settings, self._layout, claimed, inherited, self._first_model
+        )
+        if self._checkpoint.retired:
+            raise BlockBoostError(f"{app.name} has been resharded: run it with the new count")
+        self._checkpoint.ready = self._checkpoint.refused = None
+        self.committed = self._checkpoint.next_sequence
+        position = self._checkpoint.position
+        model = load_model(app, self._checkpoint.model)
+        check_fit(model, settings)
+        self._source = (
+            JournalSource(app, settings, position)
+            if settings.shards
+            else InputSource(app, settings, self._layout, model, position)
+        )
+        self._batches = Prefetcher(self._source)
+        stack.callback(self._batches.close)
+
+        partitions = self._layout.state_partitions(settings.shard)
+        self._state = StateSource(
+            app, [p for p in partitions if p < facts[app.topics.state].partitions], self._window
+        )
+        self._heartbeat = Every(_HEARTBEAT_SECONDS)
+        # The first checkpoint goes alone, so that state without one can only mean that it was lost.
+        self._submit([])
+        self._committer.drain()
+        self._submit([barrier(app.topics.state, self._state.partitions)])
+        self._restore(model)
+        self._stepper = Stepper(settings, self._layout, app.topics, facts)
+        self._watcher = Watcher(app, settings, self._layout, facts)
+        stack.callback(self._watcher.close)
+        stack.callback(self._switcher.cancel)
+
+    def _restore(self, model: Model) -> None:
+        def each_batch(*_: int) -> None:
+            self.last_turn = time.monotonic()
+            self._budget.check()
+            self._committer.check()
+
+        checkpoint, started = self._checkpoint, time.monotonic()
+        self._use(
+            Engine(
+                model,
+                self._state.restore(model, checkpoint.next_sequence, checkpoint.live_records, each_batch),
+            )
+        )
+        records, seconds = len(self._engine.index), time.monotonic() - started
+        log.info(
+            "At work with model %s and %s records, restored in %.1f s", model.id, f"{records:,}", seconds
+        )
+
+    def _loop(self) -> None:
+        upkeep = Every(_UPKEEP_SECONDS)
+        barriers = Every(self.settings.erasure_delay.total_seconds() / _BARRIERS_PER_ERASURE_DELAY)
+        while not (self.stop.is_set() or self._checkpoint.retired):
+            self.last_turn = time.monotonic()
+            self._answer_calls()
+            if upkeep.due():
+                self._committer.check()
+                self._check_memory()
+                self._follow_models()
+                if barriers.due():
+                    self._submit([barrier(self._app.topics.state, self._state.partitions)])
+                if self._heartbeat.due():
+                    self._submit([])
+            if batch := self._batches.next(_WAIT_SECONDS):
+                self._apply(batch)
+
+    def _apply(self, batch: Batch) -> None:
+        checkpoint, frame = self._checkpoint, batch.frame
+        before, watermark = checkpoint.position.watermark, batch.position.watermark
+        expired_before = watermark - self._window if watermark is not None and watermark != before else None
+        writes: list[Write] = []
+        if len(frame) or expired_before is not None:
+            step = self._stepper.apply(self._engine, frame, checkpoint.next_sequence, expired_before)
+            self._switcher.follow(step)
+            if self._window and before is not None:
+                metrics.LATE.inc(int((as_numpy(step.stored.rows["time"]) < before - self._window).sum()))
+            writes = step.writes
+        if isinstance(batch.marker, SwitchMarker):
+            self._switch(batch.marker.model)
+        elif isinstance(batch.marker, ReshardMarker) and batch.marker.generation > self._layout.generation:
+            log.info("Stopping at the reshard marker; start the new shards")
+            checkpoint.retired = True
+        checkpoint.position = batch.position
+        checkpoint.next_sequence += len(frame)
+        self._submit(writes)
+        if writes:
+            self._drift.observe(step)
+
+    def _submit(self, writes: list[Write]) -> None:
+        position, sequence = self._checkpoint.position, self._checkpoint.next_sequence
+
+        def on_commit() -> None:
+            self.committed = sequence
+            self._batches.committed(position)
+
+        if self.ready.is_set():
+            self._checkpoint.live_records = len(self._engine.index)
+        self._committer.submit(writes, pack(self._checkpoint), on_commit)
+        self._heartbeat = Every(_HEARTBEAT_SECONDS)
+
+    def _follow_models(self) -> None:
+        switcher, checkpoint = self._switcher, self._checkpoint
+        switcher.consider(self._watcher.offer(), self._engine.model)
+        if switcher.ready and not self.settings.shards:
+            self._switch(switcher.ready)
+            self._submit([])
+        elif (switcher.ready, switcher.refused) != (checkpoint.ready, checkpoint.refused):
+            checkpoint.ready, checkpoint.refused = switcher.ready, switcher.refused
+            self._submit([])
+
+    def _start_build(self, model: Model) -> Build:
+        # The build reads the state up to this sequence, so all before it must be there.
+        self._committer.drain()
+        return Build(
+            self._state, self._budget, model, self._checkpoint.next_sequence, len(self._engine.index)
+        )
+
+    def _switch(self, model_id: str) -> None:
+        if model_id != self._checkpoint.model:
+            self._use(self._switcher.take(model_id, lambda id: load_model(self._app, id)))
+            self._checkpoint.model, self._checkpoint.ready, self._checkpoint.refused = model_id, None, None
+            log.info("Switched to model %s at sequence %d", model_id, self._checkpoint.next_sequence)
+
+    def _use(self, engine: Engine) -> None:
+        self._engine = engine
+        self._drift = DriftMonitor(engine, self.settings.recall_time_share)
+        metrics.use_model(engine.model.id)
+        if isinstance(self._source, InputSource):
+            self._source.decode_for(engine.model)
+
+    def _check_memory(self) -> None:
+        metrics.LIVE_RECORDS.set(len(self._engine.index))
+        metrics.INDEX_BYTES.set(self._engine.index.nbytes)
+        try:
+            self._budget.check()
+        except OverBudget as error:
+            if not self._switcher.building:
+                raise
+            self._switcher.refuse(str(error))
+
+    def _answer_calls(self) -> None:
+        for _ in range(self._calls.qsize()):
+            call, answer = self._calls.get()
+            if answer.set_running_or_notify_cancel():
+                try:
+                    answer.set_result(call(self._engine))
+                except Exception as error:
+                    answer.set_exception(error)

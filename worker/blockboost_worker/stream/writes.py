@@ -1,0 +1,55 @@
+"""Messages to produce, a column at a time."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import repeat
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, Producer
+
+from blockboost_worker.stream.application import Application, Stopped
+
+
+@dataclass(frozen=True)
+class Write:
+    """Messages for one topic. Without `partitions` they go to partition 0."""
+
+    topic: str
+    values: Sequence[bytes | None]
+    keys: Sequence[bytes | str | None] | None = None
+    partitions: Sequence[int] | None = None
+    headers: Sequence[Any] | None = None
+
+
+def produce(producer: Producer, write: Write, on_delivery: Any = None) -> None:
+    send, topic = producer.produce, write.topic
+    columns = (write.keys or repeat(None), write.partitions or repeat(0), write.headers or repeat(None))
+    for value, key, partition, headers in zip(write.values, *columns, strict=False):
+        while True:
+            try:
+                if headers is None and on_delivery is None:
+                    # Keywords would cost more than the rest of the call.
+                    send(topic, value, key, partition)
+                else:
+                    send(topic, value, key, partition, on_delivery=on_delivery, headers=headers)
+                break
+            except BufferError:
+                producer.poll(0.01)
+
+
+def deliver(app: Application, producer: Producer, writes: Iterable[Write]) -> None:
+    """Produce outside a transaction and wait. Raises `KafkaException` if any message failed."""
+    reports: list[KafkaError | None] = []
+    for write in writes:
+        produce(producer, write, lambda error, _: reports.append(error))
+    while producer.flush(1):
+        if app.stop.is_set():
+            raise Stopped
+    for error in reports:
+        if error is not None:
+            raise KafkaException(error)
+
+
+def publish(app: Application, *writes: Write) -> None:
+    """Write a few messages that may safely be repeated, however long that takes."""
+    app.patiently(f"writing to {writes[0].topic}", lambda: deliver(app, app.producer(), writes))
