@@ -22,7 +22,7 @@ def text_columns(table: Any) -> dict[str, pa.Array]:
         return _from_dicts(table)
     try:
         is_pandas = hasattr(table, "iloc")
-        arrow = pa.Table.from_pandas(table, preserve_index=False) if is_pandas else pa.table(table)
+        arrow = pa.Table.from_pandas(table, preserve_index=False) if is_pandas else _as_arrow(table)
     except (pa.ArrowInvalid, pa.ArrowTypeError):  # a pandas column of mixed types
         return _from_dicts(table.astype(object).where(table.notna(), None).to_dict("records"))
     while any(pa.types.is_struct(field.type) for field in arrow.schema):
@@ -30,6 +30,10 @@ def text_columns(table: Any) -> dict[str, pa.Array]:
     if len(set(arrow.column_names)) < arrow.num_columns:
         raise BlockBoostError("two columns have the same name; rename one")
     return {name: _as_text(arrow[name]) for name in arrow.column_names}
+
+
+def _as_arrow(table: Any) -> pa.Table:
+    return pa.RecordBatchReader.from_stream(table).read_all()
 
 
 def _as_text(column: pa.ChunkedArray) -> pa.Array:

@@ -1,0 +1,133 @@
+"""The small API: add records, get pairs."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from blockboost import strings
+from blockboost.errors import BlockBoostError
+from blockboost.indexing.index import Changes, Index, Outcome
+from blockboost.model import Model
+from blockboost.records import Records, split_identities
+
+EVIDENCE = ("missing", "agrees", "differs")
+
+
+class Pair(NamedTuple):
+    """`left` is the id of the earlier record."""
+
+    left: str
+    right: str
+    distance: float
+    probability: float
+    evidence: dict[str, str]
+    left_source: str = ""
+    right_source: str = ""
+    scope: str = ""
+
+
+class Pairs:
+    """The pairs of one call. `withdrawn` has the ids that it updated, whose earlier pairs no longer stand."""
+
+    def __init__(self, model: Model, identities: pa.Array, changes: Changes) -> None:
+        self._fields, self._identities, self._changes = model.evidence_fields, identities, changes
+        self.without_evidence = changes.without_evidence
+
+    @property
+    def withdrawn(self) -> list[str]:
+        updated = strings.from_numbers(np.flatnonzero(self._changes.outcomes == Outcome.UPDATED))
+        return list(split_identities(self._identities.take(updated))[2].to_pylist())
+
+    def __len__(self) -> int:
+        return len(self._changes.rows)
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} pairs>"
+
+    def __iter__(self) -> Iterator[Pair]:
+        columns = {name: column.to_pylist() for name, column in self._columns().items()}
+        evidence = (
+            {name: EVIDENCE[said] for name, said in zip(self._fields, row, strict=True)}
+            for row in self._changes.evidence.tolist()
+        )
+        return map(Pair, *(evidence if name == "evidence" else columns[name] for name in Pair._fields))
+
+    def to_arrow(self) -> pa.Table:
+        """A column per member of `Pair`; the evidence is a struct. pandas and polars take this table."""
+        words = strings.from_texts(EVIDENCE)
+        said = [
+            pa.DictionaryArray.from_arrays(strings.from_numbers(column.view(np.int8)), words)
+            for column in self._changes.evidence.T
+        ]
+        columns = self._columns() | {"evidence": pa.StructArray.from_arrays(said, list(self._fields))}
+        return pa.table({name: columns[name] for name in Pair._fields})
+
+    def _columns(self) -> dict[str, pa.Array]:
+        changes = self._changes
+        scopes, left_sources, left = split_identities(changes.left)
+        _, right_sources, right = split_identities(self._identities.take(strings.from_numbers(changes.rows)))
+        return {
+            "left": left,
+            "right": right,
+            "distance": strings.from_numbers(changes.distance.astype(float).round(4)),
+            "probability": strings.from_numbers(changes.probability.astype(float).round(4)),
+            "left_source": left_sources,
+            "right_source": right_sources,
+            "scope": scopes,
+        }
+
+
+class Deduplicator:
+    """Remembers the records that it is given. For one thread at a time."""
+
+    def __init__(
+        self, model: Model, *, id: str | None = None, link: str | None = None, scope: str | None = None
+    ) -> None:
+        """`id`, `link` and `scope` name the columns that hold a record's id, source and tenant."""
+        self.model = model
+        self._index, self._columns, self._sequence = Index(model), (id, link, scope), 0
+        self._rows = 0
+
+    def __len__(self) -> int:
+        return len(self._index)
+
+    def add(self, table: Any) -> Pairs:
+        """Pair each record with those before it, and keep it. A known id replaces its record."""
+        records = self._read(table, self._rows)
+        identities = records.identities()
+        changes = self._index.apply(identities, self.model.encode(records), self._next(len(records)))
+        self._rows += len(records)
+        return Pairs(self.model, identities, changes)
+
+    def lookup(self, table: Any) -> Pairs:
+        """The pairs that these records would have, without keeping them."""
+        records = self._read(table, 0)
+        return Pairs(self.model, records.identities(), self._index.search(self.model.encode(records)))
+
+    def delete(self, ids: Iterable[str | int], *, source: str = "", scope: str = "") -> None:
+        """Forget these records. Unknown ids are passed over."""
+        texts = [ids] if isinstance(ids, str) else [str(one) for one in ids]
+        count = len(texts)
+        records = Records(
+            strings.from_texts(texts), {}, *(strings.from_texts([part] * count) for part in (source, scope))
+        )
+        codes = np.zeros((count, self.model.width), np.uint64)
+        self._index.apply(records.identities(), codes, self._next(count), deletes=np.ones(count, bool))
+
+    def _read(self, table: Any, first_row: int) -> Records:
+        records = Records.from_table(table, *self._columns, first_row=first_row)
+        if len(records) and self.model.link and records.sources is None:
+            raise BlockBoostError(
+                "this model links sources; name their column with Deduplicator(model, link=...)"
+            )
+        if len(records) and len(self.model.absent_fields(records.fields)) == len(self.model.fields):
+            raise BlockBoostError(
+                f"the records have none of the model's fields: {', '.join(self.model.field_names)}"
+            )
+        return records
+
+    def _next(self, count: int) -> np.ndarray:
+        self._sequence += count
+        return np.arange(self._sequence - count, self._sequence)

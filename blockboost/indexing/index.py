@@ -1,0 +1,212 @@
+"""The engine behind the Python API, `dedupe`, the worker and its shards."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from blockboost.errors import BlockBoostError
+from blockboost.indexing.buckets import KEYS, Table
+from blockboost.indexing.layout import PRESENT
+from blockboost.indexing.probing import Prober
+from blockboost.indexing.store import DELETED, NEW, UNCHANGED, UPDATED, Outcome, Store
+from blockboost.indexing.verifying import Found, Rule, Side, verify
+from blockboost.model import Model
+
+__all__ = ["Changes", "Index", "Outcome"]
+
+_ALL = 2**62
+_DEAD_SHARE = 0.125  # of the live records, at which a sweep begins
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What a batch did. Pairs come by row, nearest first."""
+
+    outcomes: np.ndarray  # [row] Outcome
+    rows: np.ndarray  # [pair] the batch row of the later record
+    left: pa.Array  # [pair] the earlier record's identity
+    distance: np.ndarray  # [pair]
+    probability: np.ndarray  # [pair]
+    evidence: np.ndarray  # [pair, field] 0 missing, 1 agrees, 2 differs
+    visited: int  # index entries
+    capped: int  # rows that met a bucket's cap
+    without_evidence: int  # rows that can match nothing
+
+
+class Index:
+    """Live records by identity, and the codes within δ of a new one. For one thread at a time.
+
+    Pairs depend only on the model and on the live records with their sequences: never on batch size,
+    table size or slot numbers, nor on whether the records were applied or loaded.
+    """
+
+    def __init__(self, model: Model, window: int = 0) -> None:
+        """Under a `window`, records pair only if their times are at most that far apart."""
+        self.model, self.window = model, window
+        self._rule = Rule(model.metric.terms, model.metric.limit(model.delta), model.link, window)
+        self._store = Store(model.metric.stored, keeps_times=window > 0)
+        self._prober = Prober(model.parts.plan, model.metric.stored)
+        self._unsorted = False
+        self._last_sequence = -_ALL
+        self._sweeping = np.zeros(0, np.uint8)
+        self._unswept: list[Table] = []
+        self._sweep_credit = 0.0
+
+    def __len__(self) -> int:
+        return self._store.live
+
+    @property
+    def nbytes(self) -> int:
+        return self._store.nbytes + sum(table.nbytes for table in self._prober.tables)
+
+    def reserve(self, records: int) -> None:
+        """Size the tables for this many records in all, which saves growing them step by step."""
+        live = len(self)
+        for table in (self._store.by_identity, *self._prober.tables):
+            # Missing values and shared keys leave a table with fewer keys than records.
+            share = table.row[KEYS] / live if live > 1000 else 0.5
+            table.reserve(records if table is self._store.by_identity else int(records * share))
+
+    def apply(
+        self,
+        identities: pa.Array,
+        codes: np.ndarray,
+        sequences: np.ndarray,
+        *,
+        times: np.ndarray | None = None,
+        deletes: np.ndarray | None = None,
+        owned: np.ndarray | None = None,
+        probe: bool = True,
+    ) -> Changes:
+        """Insert, update or delete each row in order, and find its pairs with the records before it.
+
+        A new record gets its `top` nearest, an updated one all within δ. An unchanged one gets none, but takes
+        its new sequence and time. With `owned`, every row probes, only those rows are stored, and none counts
+        as unchanged.
+        """
+        batch = self._batch(codes, sequences, times)
+        if np.any(np.diff(batch.sequences, prepend=self._last_sequence) <= 0):
+            raise BlockBoostError("sequences must rise from one record to the next")
+        self.settle()
+        return self._apply(identities, batch, deletes, owned, probe)
+
+    def load(
+        self,
+        identities: pa.Array,
+        codes: np.ndarray,
+        sequences: np.ndarray,
+        *,
+        times: np.ndarray | None = None,
+        deletes: np.ndarray | None = None,
+    ) -> None:
+        """Restore records in any order of sequence; the last given for an identity stands."""
+        self._unsorted = True
+        self._apply(identities, self._batch(codes, sequences, times), deletes, None, probe=False)
+
+    def settle(self) -> None:
+        """Finish loading. The next probe would do so itself."""
+        if self._unsorted and self.model.parts.plan.cap:
+            for table in self._prober.tables:
+                table.sort_lists(self._store.sequences)
+        self._unsorted = False
+
+    def search(self, codes: np.ndarray, *, times: np.ndarray | None = None, exact: bool = False) -> Changes:
+        """Each code's `top` nearest, without inserting it. Without times, the window does not apply."""
+        batch = self._batch(
+            codes, np.full(len(codes), _ALL), np.zeros(len(codes)) if times is None else times
+        )
+        rule = self._rule._replace(window=0) if times is None else self._rule
+        outcomes = np.full(len(codes), NEW, np.uint8)
+        return self._changes(batch, outcomes, *self._search(rule, batch, self.model.top, exact))
+
+    def nearest(self, codes: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Like `search`, but bare: the rows, the sequences of their neighbours, and the distances."""
+        batch = self._batch(codes, np.full(len(codes), _ALL), None)
+        found, _, _ = self._search(self._rule, batch, top, exact=False)
+        return found.rows, self._store.sequences[found.slots], self.model.metric.distance(found.differences)
+
+    def expire(self, before: int) -> pa.Array:
+        """Remove the records whose time is earlier than `before`, and return their identities, oldest first."""
+        slots = np.flatnonzero(self._store.times < before)
+        slots = slots[np.argsort(self._store.sequences[slots])]
+        identities = self._store.identities(slots)
+        self._bury(slots, len(slots))
+        return identities
+
+    def _batch(self, codes: np.ndarray, sequences: np.ndarray, times: np.ndarray | None) -> Side:
+        if times is None and self.window:
+            raise BlockBoostError("an index with a window needs the records' times")
+        count = len(codes)
+        return Side(self.model.check_codes(codes), _column(sequences, count, 0), _column(times, count, 0))
+
+    def _apply(self, identities: pa.Array, batch: Side, deletes: Any, owned: Any, probe: bool) -> Changes:
+        count = len(batch.codes)
+        if len(identities) != count:
+            raise BlockBoostError(f"got {len(identities)} identities for {count} codes")
+        deletes = _column(deletes, count, False)
+        slots, outcomes, replaced = self._store.admit(
+            identities, *batch, deletes, _column(owned, count, True)
+        )
+        if owned is not None:
+            outcomes[outcomes == UNCHANGED] = UPDATED
+        tops = probe * np.where(outcomes == NEW, self.model.top, np.where(outcomes == UPDATED, _ALL, 0))
+        changes = self._changes(batch, outcomes, *self._probe(self._rule, batch, slots, tops))
+        self._last_sequence = int(batch.sequences[~deletes].max(initial=self._last_sequence))
+        self._bury(replaced, count)
+        return changes
+
+    def _search(self, rule: Rule, batch: Side, top: int, exact: bool) -> tuple[Found, int, int]:
+        self.settle()
+        return self._probe(rule, batch, np.full(len(batch.codes), -1), np.full(len(batch.codes), top), exact)
+
+    def _probe(
+        self, rule: Rule, batch: Side, slots: np.ndarray, tops: np.ndarray, scan: bool = False
+    ) -> tuple[Found, int, int]:
+        """The pairs, the entries visited and the rows capped."""
+        stored = Side(self._store.rows, self._store.sequences, self._store.times)
+        pieces, visited, capped = [Found(*np.empty((3, 0), np.int64))], 0, np.zeros(len(slots), bool)
+        if scan or not self._prober.tables:
+            pieces += verify(rule, stored, batch, tops, 0, len(slots))
+            visited = int(np.maximum(0, len(self) - np.cumsum(slots[::-1] >= 0)[::-1])[tops > 0].sum())
+        else:
+            for start, stop, ends, candidates in self._prober.run(
+                batch.codes, slots, tops > 0, stored.codes, capped
+            ):
+                pieces += verify(rule, stored, batch, tops, start, stop, ends, candidates)
+                visited += int(ends[stop])
+        return Found(*map(np.concatenate, zip(*pieces, strict=True))), visited, int(capped.sum())
+
+    def _changes(self, batch: Side, outcomes: np.ndarray, found: Found, visited: int, capped: int) -> Changes:
+        metric = self.model.metric
+        distance = metric.distance(found.differences)
+        by_field = metric.by_field(self._store.rows, found.slots, batch.codes, found.rows)
+        probability, evidence = self.model.scorer.score(distance, by_field)
+        blank = int(np.count_nonzero((batch.codes[:, metric.stored + PRESENT] == 0) & (outcomes != DELETED)))
+        left = self._store.identities(found.slots)
+        return Changes(outcomes, found.rows, left, distance, probability, evidence, visited, capped, blank)
+
+    def _bury(self, slots: np.ndarray, work: int) -> None:
+        """Reclaim dead slots a table at a time, spread over the rows that follow, so that no batch stalls."""
+        store = self._store
+        store.bury(slots)
+        due = max(16, _DEAD_SHARE * store.live)
+        if not self._unswept and store.dead_count >= due:
+            self._sweeping, self._unswept = store.begin_sweep(), [*self._prober.tables, store.by_identity]
+            self._sweep_credit = 0
+        self._sweep_credit += 2 * work * (len(self._prober.tables) + 1) / due
+        while self._unswept and self._sweep_credit >= 1:
+            self._sweep_credit -= 1
+            newer = np.zeros(store.slots // 8 + 1 - len(self._sweeping), np.uint8)
+            self._unswept.pop().sweep(np.concatenate([self._sweeping, newer]))
+            if not self._unswept:
+                store.release(self._sweeping)
+
+
+def _column(values: Any, count: int, default: int | bool) -> np.ndarray:
+    """A fresh array of one type, so that kernels are compiled once."""
+    column = np.full(count, default) if values is None else np.array(values, type(default))
+    if column.shape != (count,):
+        raise BlockBoostError(f"got {column.size} values for {count} codes")
+    return column

@@ -1,0 +1,196 @@
+"""Finds candidates by their substring keys, and files each record under its own."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+
+from blockboost.compiling import kernel, step
+from blockboost.hashing.encoder import bit_keys
+from blockboost.indexing.buckets import (
+    COLUMNS,
+    ENTRIES,
+    FULLEST,
+    KEYS,
+    LINES,
+    LISTED,
+    POOL,
+    POOL_SIZE,
+    POOL_USED,
+    Table,
+    find,
+    home,
+    room_for,
+)
+from blockboost.indexing.layout import LOWER, SOURCE
+from blockboost.parts import Plan
+from blockboost.simd import LINE, get, pointer, prefetch, put
+
+_AHEAD = 2  # rows
+_OUT_OF_CANDIDATES, _DONE = -1, -2
+
+
+@step
+def _spread(key: int) -> int:
+    """Keys are odd, and stay odd and distinct."""
+    return key * 0x9E3779B1 & LOWER
+
+
+@step
+def _newest_alive(pool: np.ndarray, at: int, cap: int, row: int, rows: np.ndarray) -> tuple[int, bool]:
+    """Drop dead slots from the end of a long list until it ends in `cap` live ones, or all are live.
+
+    Returns its new length, and whether a live slot lies beyond the cap. What is dead for this row is dead for
+    every later one, so the same dead slots are never walked twice.
+    """
+    length = get(pool, at)
+    read = write = at + length
+    while read > at and at + length - write <= cap:
+        slot = get(pool, read)
+        read -= 1
+        if row < rows[slot, SOURCE] >> 32:
+            put(pool, write, slot)
+            write -= 1
+    alive = at + length - write
+    if write > read:
+        for item in range(1, alive + 1):
+            put(pool, read + item, get(pool, write + item))
+        put(pool, at, read - at + alive)
+    return read - at + alive, alive > cap
+
+
+@kernel
+def _probe_and_insert(
+    tables: np.ndarray,
+    flips: np.ndarray,
+    cap: int,
+    keys: np.ndarray,
+    key_start: int,
+    slots: np.ndarray,
+    probes: np.ndarray,
+    rows: np.ndarray,
+    first_row: int,
+    places: np.ndarray,
+    candidates: np.ndarray,
+    ends: np.ndarray,
+    capped: np.ndarray,
+) -> tuple[int, int, int]:
+    """keys[row, key_start + table]; flips[n, (table, what to XOR into the key)] are the probes beyond radius 0.
+
+    Row r's candidates end at ends[r + 1]. A row is done whole or not at all: returns the row at which it
+    stopped, and the table whose pool needs more items (or one of the two negative codes), and how many.
+    """
+    table_count, count, width = len(tables), 0, keys.shape[1]
+    ends[first_row] = 0
+    for row in range(first_row, len(keys)):
+        far = min(row + _AHEAD, len(keys) - 1) * width + key_start
+        near = min(row + 1, len(keys) - 1) * width + key_start
+        for table in range(table_count):
+            entries, lines = pointer(tables[table, ENTRIES], np.int64), tables[table, LINES]
+            start = home(_spread(get(keys, far + table)), lines)
+            prefetch(entries, start)
+            prefetch(entries, start + LINE)
+        for table in range(table_count):
+            entries, key = pointer(tables[table, ENTRIES], np.int64), _spread(get(keys, near + table))
+            entry = get(entries, find(entries, tables[table, LINES], key))
+            prefetch(pointer(tables[table, POOL], np.uint32), entry & LISTED - 1 if entry & LISTED else 0)
+
+        for probe in range(table_count + (len(flips) if probes[row] else 0)):
+            table = probe if probe < table_count else flips[probe - table_count, 0]
+            key = get(keys, row * width + key_start + table)
+            if key == 0:
+                continue
+            key = _spread(key if probe < table_count else key ^ flips[probe - table_count, 1])
+            entries, pool = pointer(tables[table, ENTRIES], np.int64), pointer(tables[table, POOL], np.uint32)
+            place = find(entries, tables[table, LINES], key)
+            entry = get(entries, place)
+            if probe < table_count:
+                places[table] = place
+            if entry == 0:
+                continue
+            at, length = entry & LISTED - 1, 1
+            if entry & LISTED:
+                length = get(pool, at)
+                if probes[row] and 0 < cap < length:
+                    length, beyond = _newest_alive(pool, at, cap, row, rows)
+                    capped[row] |= beyond
+            if tables[table, POOL_USED] + 2 * length + 4 > tables[table, POOL_SIZE]:
+                return row, table, 2 * length + 4
+            if probes[row]:
+                taken = min(length, cap) if cap else length
+                if count + taken > len(candidates):
+                    return row, _OUT_OF_CANDIDATES, 0
+                if entry & LISTED:
+                    for item in range(taken):
+                        put(candidates, count + item, get(pool, at + length - item))
+                else:
+                    put(candidates, count, at)
+                count += taken
+        ends[row + 1] = count
+
+        slot = slots[row]
+        for table in range(table_count if slot >= 0 else 0):
+            key = get(keys, row * width + key_start + table)
+            if key == 0:
+                continue
+            entries, pool = pointer(tables[table, ENTRIES], np.int64), pointer(tables[table, POOL], np.uint32)
+            place, used = get(places, table), tables[table, POOL_USED]
+            entry = get(entries, place)
+            if entry == 0:
+                put(entries, place, _spread(key) << 32 | slot)
+                tables[table, KEYS] += 1
+                continue
+            at = entry & LISTED - 1
+            length = get(pool, at) if entry & LISTED else 1
+            if not entry & LISTED or (length >= 3 and length & length + 1 == 0):
+                for item in range(1, length + 1):
+                    put(pool, used + item, get(pool, at + item) if entry & LISTED else at)
+                at, tables[table, POOL_USED] = used, used + room_for(length + 1)
+                put(entries, place, entry & ~LOWER | LISTED | at)
+            put(pool, at, length + 1)
+            put(pool, at + length + 1, slot)
+    return len(keys), _DONE, 0
+
+
+class Prober:
+    """A table per substring of a plan."""
+
+    def __init__(self, plan: Plan, stored_width: int) -> None:
+        count = len(plan.substrings)
+        self._cap, self._key_start = plan.cap, 2 * stored_width
+        self._directory = np.zeros((count, COLUMNS), np.int64)
+        self.tables = [Table(row, number / count) for number, row in enumerate(self._directory)]
+        flips = [
+            (table, np.bitwise_xor.reduce(chosen))
+            for table, substring in enumerate(plan.substrings)
+            for radius in range(1, substring.radius + 1)
+            for chosen in combinations(bit_keys(substring), radius)
+        ]
+        self._flips = np.array(flips, np.int64).reshape(-1, 2)
+        self._candidates = np.empty(1 << 17, np.uint32)
+
+    def run(
+        self, codes: np.ndarray, slots: np.ndarray, probes: np.ndarray, rows: np.ndarray, capped: np.ndarray
+    ) -> Iterator[tuple[int, int, np.ndarray, np.ndarray]]:
+        """Probe for the rows in `probes` and insert those with a slot, in order; mark those that met the cap.
+
+        Yields (start, stop, ends, candidates) for runs of rows; use each before asking for the next.
+        """
+        keys, inserted = codes.view(np.uint32), int(np.count_nonzero(slots >= 0))
+        for number in np.flatnonzero(
+            self._directory[:, KEYS] + inserted > FULLEST * LINE * self._directory[:, LINES]
+        ):
+            self.tables[number].make_room(inserted)
+        places, ends = np.empty(len(self.tables), np.int64), np.empty(len(codes) + 1, np.int64)
+        plan = self._directory, self._flips, self._cap, keys, self._key_start
+        start = 0
+        while start < len(codes):
+            stop, lacking, items = _probe_and_insert(
+                *plan, slots, probes, rows, start, places, self._candidates, ends, capped
+            )
+            yield start, stop, ends, self._candidates
+            if lacking >= 0:
+                self.tables[lacking].reserve_pool(items)
+            elif lacking == _OUT_OF_CANDIDATES and stop == start:
+                self._candidates = np.empty(2 * len(self._candidates), np.uint32)
+            start = stop
