@@ -1,16 +1,19 @@
 """`blockboost worker`: the single worker, or one shard."""
 
 from blockboost_worker.service import start_service
+from blockboost_worker.settings import TrainingSettings
 from blockboost_worker.stream.settings import WorkerSettings
 
 
-class Settings(WorkerSettings):
-    pass
+class Settings(WorkerSettings, TrainingSettings):
+    """The training options shape the first model, if the worker has to train one."""
 
 
 def run(settings: Settings) -> None:
     stop = start_service(settings)
 
+    from blockboost_worker.first_model import train_first_model
     from blockboost_worker.stream.worker import Worker
 
-    Worker(settings, stop).run()
+    options = settings.options(link=settings.links_sources)
+    Worker(settings, stop, first_model=lambda app: train_first_model(app, options)).run()

@@ -11,7 +11,6 @@ import numpy as np
 import pyarrow as pa
 from confluent_kafka import Message
 
-from blockboost import strings
 from blockboost.errors import BlockBoostError
 from blockboost.records import Records
 from blockboost_worker.messages.causes import UNREADABLE, BadMessage, Cause, StopReading
@@ -78,10 +77,10 @@ class Decoder:
         if not self._settings.time_field:
             times = list(map(itemgetter(1), map(Message.timestamp, messages)))
         records = Records(
-            strings.from_texts(ids),
+            pa.array(ids, pa.string()),
             columns_from_payloads(payloads, fields),
-            sources=strings.from_texts(sources) if any(sources) else None,
-            scopes=strings.from_texts(scopes) if any(scopes) else None,
+            sources=pa.array(sources, pa.string()) if any(sources) else None,
+            scopes=pa.array(scopes, pa.string()) if any(scopes) else None,
         )
         return Decoded(
             records=records,

@@ -56,9 +56,9 @@ def joined(values: list[Any]) -> str:
 
 def as_text(value: Any) -> str:
     """One spelling for a value in every format, so that 7, 7.0 and "7" are equal. Missing is ""."""
+    if type(value) is str or type(value) is int:
+        return str(value)
     match value:
-        case str():
-            return value
         case None:
             return ""
         case bool():
@@ -73,7 +73,7 @@ def as_text(value: Any) -> str:
             return format(value, "f")
         case datetime.datetime() if value.tzinfo is not None:
             return str(value.astimezone(datetime.UTC).replace(tzinfo=None))
-        case int() | float() | datetime.date() | datetime.time() | uuid.UUID():
+        case float() | datetime.date() | datetime.time() | uuid.UUID():
             return str(value)
     raise BadMessage(Cause.UNDECODABLE)
 

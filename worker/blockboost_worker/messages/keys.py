@@ -1,23 +1,19 @@
 """A message's key: plain text, or an object of the columns that identify a record."""
 
-from typing import TYPE_CHECKING, NamedTuple
-
 import msgspec
 from confluent_kafka import Message
 
 from blockboost_worker.messages.causes import UNREADABLE, BadMessage
 from blockboost_worker.messages.fields import Fields, as_text, flatten
 from blockboost_worker.messages.formats import Parser
-
-if TYPE_CHECKING:
-    from blockboost_worker.messages.registry import Registry
+from blockboost_worker.messages.registry import Registry
 
 _JSON_TAGS = frozenset(b'{"')
 # MessagePack's short maps and strings begin with bytes that cannot begin UTF-8 text.
 _MSGPACK_TAGS = frozenset((*range(0x80, 0x90), *range(0xA0, 0xC0)))
 
 
-class ObjectKey(NamedTuple):
+class ObjectKey(msgspec.Struct, gc=False):
     columns: Fields
     schema_name: str
 
@@ -26,7 +22,7 @@ Key = str | ObjectKey
 
 
 class KeyReader:
-    def __init__(self, key_format: str, registry: "Registry | None") -> None:
+    def __init__(self, key_format: str, registry: Registry | None) -> None:
         self._parser = Parser("key", registry)
         every = frozenset(range(256))
         self._msgpack_tags = {"auto": _MSGPACK_TAGS, "msgpack": every, "text": frozenset()}[key_format]

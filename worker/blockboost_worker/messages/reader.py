@@ -1,7 +1,5 @@
 """One topic's messages, one at a time: which record each means, and what it says of it."""
 
-from typing import TYPE_CHECKING
-
 import msgspec
 from confluent_kafka import Message
 
@@ -11,11 +9,9 @@ from blockboost_worker.messages.fields import MAX_FIELDS, Fields, as_text, flatt
 from blockboost_worker.messages.formats import Parser
 from blockboost_worker.messages.keys import Key, KeyReader, ObjectKey, id_from_columns
 from blockboost_worker.messages.payloads import to_payload
+from blockboost_worker.messages.registry import Registry
 from blockboost_worker.messages.settings import MessageSettings
 from blockboost_worker.messages.times import milliseconds
-
-if TYPE_CHECKING:
-    from blockboost_worker.messages.registry import Registry
 
 MAX_MESSAGE_BYTES = 2 << 20
 # With its code and identity, a record must fit in one message of the state topic.
@@ -45,7 +41,7 @@ class MessageReader:
         settings: MessageSettings,
         compacted: bool,
         habits: Habits,
-        registry: "Registry | None",
+        registry: Registry | None,
     ) -> None:
         self.habits = habits
         self.parser = Parser("value", registry)
@@ -123,7 +119,7 @@ class MessageReader:
         for name in self._id_names:
             if name in fields:
                 id = fields.pop(name)
-                return id if type(id) is str else str(id) if type(id) is int else as_text(id)
+                return id if type(id) is str else as_text(id)
         return ""
 
     def _id_without_field(self, message: Message, key_id: str) -> str:
@@ -147,15 +143,15 @@ class MessageReader:
             return id_from_columns(rest or columns), columns
         return id_from_columns(columns), columns
 
-    def _tombstone(self, key: Key, message: Message) -> Row:
+    @property
+    def keys_are_ids(self) -> bool:
         habits = self.habits
-        records = habits.with_id + habits.without_id
-        # Only a record that was taken in can show that keys are not ids.
-        taken = habits.with_id if habits.with_id >= habits.without_id else records
-        keys_are_ids = (
-            habits.key_is_id > _KEY_TRUST * (taken - habits.key_is_id) if taken else self._compacted
-        )
-        if keys_are_ids or (type(key) is ObjectKey and debezium.is_flattened(key, {}, message)):
+        # Where most messages have an id, those without were dead letters and show nothing.
+        records = habits.with_id + (habits.without_id if habits.without_id > habits.with_id else 0)
+        return habits.key_is_id > _KEY_TRUST * (records - habits.key_is_id) if records else self._compacted
+
+    def _tombstone(self, key: Key, message: Message) -> Row:
+        if self.keys_are_ids or (type(key) is ObjectKey and debezium.is_flattened(key, {}, message)):
             return self._delete(key, {})
         raise BadMessage(Cause.UNCLEAR_DELETE)
 

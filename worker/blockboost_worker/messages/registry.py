@@ -25,12 +25,6 @@ _NO_SUCH_SCHEMA = 40403
 _LONGEST_PAUSE_SECONDS = 5.0
 
 
-class Registered(NamedTuple):
-    document: Any
-    name: str
-    format: str
-
-
 class _Schema(NamedTuple):
     deserialise: Callable[[bytes, None], Any]
     convert: Converter | None
@@ -58,7 +52,7 @@ class Registry:
         self._json = json_schema.JSONDeserializer(
             None,
             schema_registry_client=self._client,
-            conf={"validate": False},
+            conf={"validate": False, "subject.name.strategy": lambda *_: None},
             json_decode=msgspec.json.decode,
         )
         self._pause = pause
@@ -68,7 +62,8 @@ class Registry:
         """Whether the key or value names a schema. None has the number 0, with which a Java long begins."""
         return (data[:1] in (b"\0", b"\1") and any(data[:5])) or bool(_header(message, part))
 
-    def read(self, data: bytes, message: Message, part: str) -> Registered | None:
+    def read(self, data: bytes, message: Message, part: str) -> tuple[Any, str, str] | None:
+        """The document, its schema's name and its format; None if it names no schema."""
         if not self.wrote(data, message, part):
             return None
         data = _header(message, part) + data
@@ -80,7 +75,7 @@ class Registry:
         document = self._patiently(schema.deserialise, data, None)
         if schema.convert is not None and document is not None:
             document = schema.convert(document)
-        return Registered(document, schema.name, schema.format)
+        return document, schema.name, schema.format
 
     def _fetch(self, prefix: bytes) -> _Schema:
         if prefix[0] == 0:

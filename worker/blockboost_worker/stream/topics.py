@@ -56,14 +56,20 @@ def ensure_topics(app: Application, specs: Sequence[TopicSpec]) -> dict[str, Top
     found = app.existing(names)
     missing = [spec for spec in specs if spec.name not in found]
     if missing:
-        app.patiently("creating topics", lambda: _create(app, missing))
+        app.patiently("creating topics", lambda: create_topics(app, missing))
     facts = app.describe(names)
-    configs = app.configs(names)
-    for spec in specs:
-        fault = topic_fault(spec, facts[spec.name], configs[spec.name], _erasure_ms(app))
-        if fault:
-            raise BlockBoostError(f"the topic {spec.name} {fault}")
+    if wrong := faults(app, specs, facts):
+        raise BlockBoostError(wrong[0])
     return facts
+
+
+def faults(app: Application, specs: Sequence[TopicSpec], facts: dict[str, TopicFacts]) -> list[str]:
+    configs = app.configs(spec.name for spec in specs)
+    return [
+        f"the topic {spec.name} {fault}"
+        for spec in specs
+        if (fault := topic_fault(spec, facts[spec.name], configs[spec.name], _erasure_ms(app)))
+    ]
 
 
 def topic_fault(spec: TopicSpec, facts: TopicFacts, config: dict[str, str], erasure_ms: int) -> str | None:
@@ -113,14 +119,14 @@ def _config(spec: TopicSpec, erasure_ms: int) -> dict[str, str]:
     return {key: str(value) for key, value in config.items()}
 
 
-def _create(app: Application, specs: Sequence[TopicSpec]) -> None:
+def create_topics(app: Application, specs: Sequence[TopicSpec], validate_only: bool = False) -> None:
     brokers = len(app.admin.describe_cluster(request_timeout=REQUEST_SECONDS).result().nodes)
     replicas = app.settings.replication_factor or min(3, brokers)
     topics = [
         NewTopic(spec.name, spec.partitions, replicas, config=_config(spec, _erasure_ms(app)))
         for spec in specs
     ]
-    for answer in app.admin.create_topics(topics, request_timeout=30).values():
+    for answer in app.admin.create_topics(topics, request_timeout=30, validate_only=validate_only).values():
         error = answer.exception()
         if error is None or error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
             answer.result()

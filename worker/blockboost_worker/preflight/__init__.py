@@ -1,0 +1,1 @@
+"""What `blockboost check` looks at."""

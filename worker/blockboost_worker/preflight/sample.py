@@ -1,0 +1,78 @@
+"""How an input topic's first messages decode. It shows the fields' names and never their values."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+
+import pyarrow.compute as pc
+from confluent_kafka import Message
+
+from blockboost_worker.messages.causes import StopReading
+from blockboost_worker.messages.decoder import Decoded
+from blockboost_worker.messages.reader import MessageReader
+from blockboost_worker.messages.topic_records import input_decoder
+from blockboost_worker.preflight.findings import Finding, Level
+from blockboost_worker.stream.application import Application
+from blockboost_worker.stream.reader import TopicReader
+
+# The first pause is a tenth of a second, and each is twice the last.
+_LONGEST_REGISTRY_PAUSE = 0.5
+
+
+def check_sample(app: Application, topic: str, size: int) -> Iterator[Finding]:
+    messages = _first_messages(app, topic, size)
+    if not messages:
+        yield Finding(Level.WARN, f"{topic} is empty, so its messages could not be checked")
+        return
+    decoder = input_decoder(app, [topic], _soon_give_up)
+    decoded, reader = decoder.decode(messages), decoder.readers[topic]
+    usable = len(messages) - len(decoded.dead)
+    for cause, count in Counter(decoded.dead.values()).most_common():
+        level = Level.FAIL if 2 * usable < len(messages) else Level.WARN
+        yield Finding(level, f"{topic}: each of {count:,} messages in {len(messages):,} {cause.explanation}")
+    if usable:
+        kind = f"Debezium events in {reader.parser.format}" if reader.is_debezium else reader.parser.format
+        deletes = int(decoded.deletes.sum())
+        yield Finding(Level.OK, f"{topic}: {usable - deletes:,} records and {deletes:,} deletes, as {kind}")
+        yield _identity(topic, reader)
+        yield from _fields(decoded)
+
+
+def _first_messages(app: Application, topic: str, size: int) -> list[Message]:
+    messages: list[Message] = []
+    with TopicReader(app, topic, remedy="run this again") as reader:
+        for batch in reader.read_to_end(reader.ends(committed=True)):
+            messages += batch
+            if len(messages) >= size:
+                break
+    return messages[:size]
+
+
+def _soon_give_up(seconds: float) -> None:
+    if seconds > _LONGEST_REGISTRY_PAUSE:
+        raise StopReading("the Schema Registry does not answer; check --registry")
+    time.sleep(seconds)
+
+
+def _identity(topic: str, reader: MessageReader) -> Finding:
+    habits = reader.habits
+    if habits.key_is_id and (reader.is_debezium or habits.without_id > habits.with_id):
+        return Finding(Level.OK, f"{topic}: a record's id is its message's key")
+    if habits.with_id >= habits.without_id:
+        deletes = (
+            "deletes its key's record" if reader.keys_are_ids else "is a dead letter, as keys are not ids"
+        )
+        return Finding(Level.OK, f"{topic}: a record's id is its id field, and a null value {deletes}")
+    return Finding(
+        Level.WARN,
+        f"{topic}: no id field, so each message is a new record; for updates and deletes, give --id",
+    )
+
+
+def _fields(decoded: Decoded) -> Iterator[Finding]:
+    records = len(decoded.records) - len(decoded.dead) - int(decoded.deletes.sum())
+    width = max(map(len, decoded.records.fields), default=0)
+    for name, column in decoded.records.fields.items():
+        values = column.filter(pc.not_equal(column, ""))
+        filled, distinct = len(values) / max(records, 1), len(values.unique())
+        yield Finding(Level.DETAIL, f"{name:<{width}}  {filled:>4.0%} filled  {distinct:>7,} distinct")
