@@ -9,7 +9,7 @@ from blockboost import Model, Records, TrainingOptions
 from blockboost.errors import BlockBoostError
 from blockboost_worker.files.matches import Labels, read_labels
 from blockboost_worker.files.records import RecordFile
-from blockboost_worker.files.settings import FileModelSettings
+from blockboost_worker.files.settings import FileModelSettings, FileSettings
 from blockboost_worker.progress import Report
 
 _APPLY_TO_ANY_MODEL = {"delta", "top", "link"}
@@ -22,20 +22,25 @@ def model_for(file: RecordFile, settings: FileModelSettings, labels: Path | None
             raise file.source.error("there are no records in it")
         return train(file.batches, settings.options(expect=settings.expect or size), labels, progress)
     model = Model.load(settings.model)
-    if model.link != bool(settings.link):
-        advice = "name the column of sources with --link" if model.link else "train one with --link"
-        raise BlockBoostError(
-            f"this model was trained {'with' if model.link else 'without'} --link; {advice}"
-        )
+    fit_to_file(model, file, settings)
     given = settings.model_fields_set & TrainingOptions.model_fields.keys()
     if idle := sorted(given - _APPLY_TO_ANY_MODEL) + ["matches"] * bool(labels):
         print(
             f"With --model nothing is trained, so {', '.join(map(settings.label, idle))} has no effect.",
             file=sys.stderr,
         )
-    file.expect_fields(model.field_names)
     overrides = {name: getattr(settings, name) for name in given & {"delta", "top"}}
     return model.replace(**overrides) if overrides else model
+
+
+def fit_to_file(model: Model, file: RecordFile, settings: FileSettings) -> None:
+    """Match the file's columns to the model's fields, or say why they do not fit."""
+    if model.link != bool(settings.link):
+        advice = "name the column of sources with --link" if model.link else "train one with --link"
+        raise BlockBoostError(
+            f"this model was trained {'with' if model.link else 'without'} --link; {advice}"
+        )
+    file.expect_fields(model.field_names)
 
 
 def train(

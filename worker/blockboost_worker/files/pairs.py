@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 from blockboost import Changes, Model, Records, strings
+from blockboost.deduplicator import EVIDENCE
 from blockboost.records import split_identities
 from blockboost_worker.files.output import CsvWriter
 
-EVIDENCE_WORDS = ("missing", "agrees", "differs")
 _DECIMALS = 4
 
 
@@ -20,7 +20,7 @@ class PairWriter:
         names = ["left", "right", "distance", "probability"]
         names += ["left_source", "right_source"] * self._linked + ["scope"] * scoped
         self._writer = CsvWriter(file, names + [f"evidence_{name}" for name in model.evidence_fields])
-        self._words = strings.from_texts(EVIDENCE_WORDS)
+        self._words = strings.from_texts(EVIDENCE)
 
     def write(self, records: Records, changes: Changes) -> None:
         kept = np.flatnonzero(changes.probability >= self._min_probability)

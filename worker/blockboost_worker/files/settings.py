@@ -14,22 +14,23 @@ LABELS_HELP = "Known pairs to learn from, in columns left and right; a column ma
 
 class FileSettings(BaseSettings):
     id: str | None = Field(
-        None, description="The column of unique ids. Default: `id` if there is one, else rows are numbered."
+        default=None,
+        description="The column of unique ids. Default: `id` if there is one, else rows are numbered.",
     )
     link: str | None = Field(
-        None, description="The column that names each record's source; only different sources pair."
+        default=None, description="The column that names each record's source; only different sources pair."
     )
     scope: str | None = Field(
-        None, description="A column such as the tenant; records in different scopes never pair."
+        default=None, description="A column such as the tenant; records in different scopes never pair."
     )
     encoding: str | None = Field(
-        None, description="The file's encoding, if it is not UTF-8, UTF-16 or Windows-1252."
+        default=None, description="The file's encoding, if it is not UTF-8, UTF-16 or Windows-1252."
     )
     separator: str | None = Field(
-        None, description="The character between a CSV file's cells, if it is not found by itself."
+        default=None, description="The character between a CSV file's cells, if it is not found by itself."
     )
     header_line: int | None = Field(
-        None, ge=0, description="The line that holds a CSV file's column names, or 0 if none does."
+        default=None, ge=0, description="The line that holds a CSV file's column names, or 0 if none does."
     )
 
     @field_validator("encoding")

@@ -1,0 +1,1 @@
+"""The demo: an embedded pipeline, and what is shown of it."""

@@ -1,0 +1,97 @@
+"""The demo from start to end: train, stream slowly, stream flat out, and score against the truth."""
+
+import time
+
+import orjson
+from rich.console import Console
+
+import blockboost
+from blockboost import Model, Records
+from blockboost_worker import contacts
+from blockboost_worker.demo.pipeline import Pipeline, embedded_pipeline
+from blockboost_worker.display.terminal import console, facts, heading, plain, side_by_side
+from blockboost_worker.progress import progress_bars
+from blockboost_worker.stream.events import PairEvent
+
+_TRAINING_CONTACTS = 10_000
+_SHOWN_PAIRS = 4
+_CONTACTS_PER_SHOWN_PAIR = 250
+_READING_SECONDS = 1.2
+_LIKELY = 0.5
+
+Messages = list[tuple[str, bytes]]
+
+
+def run_demo(count: int, seed: int) -> None:
+    out = console()
+    model = _train(out, count, seed)
+    table, matches = contacts.generate(count, seed + 1)
+    records = Records.from_table(table)
+    messages = [(contact["id"], orjson.dumps(contact)) for contact in table.to_pylist()]
+    slow = _SHOWN_PAIRS * _CONTACTS_PER_SHOWN_PAIR
+
+    out.print(
+        heading(f"2. Streaming {count:,} other contacts through the worker, on an embedded Kafka broker")
+    )
+    with embedded_pipeline(model) as pipeline:
+        pairs = _stream_slowly(out, pipeline, messages[:slow], records)
+        with progress_bars() as progress:
+            started = time.perf_counter()
+            pipeline.send(messages[slow:], lambda done: progress("The rest, flat out", done, count))
+            rate = (count - slow) / (time.perf_counter() - started)
+        pairs += pipeline.new_pairs()
+    _show_result(out, count, rate, pairs, matches)
+    out.print(plain("\nNext, your own file: blockboost dedupe contacts.csv --out pairs.csv"))
+
+
+def _train(out: Console, count: int, seed: int) -> Model:
+    out.print(heading(f"1. Training on {_TRAINING_CONTACTS:,} made-up contacts, without labels"))
+    out.print(plain(" The first run also compiles the engine, which takes about half a minute.", "dim"))
+    with progress_bars() as progress:
+        table, _ = contacts.generate(_TRAINING_CONTACTS, seed)
+        model = blockboost.train(table, expect=count, progress=progress)
+    weights = ", ".join(f"{field} {share:.0%}" for field, share in model.importance().items())
+    out.print(facts({"code": f"{model.bits:,} bits, δ = {model.delta:.2f}", "weights": weights}))
+    return model
+
+
+def _stream_slowly(out: Console, pipeline: Pipeline, messages: Messages, records: Records) -> list[PairEvent]:
+    pairs = []
+    for start in range(0, len(messages), _CONTACTS_PER_SHOWN_PAIR):
+        pipeline.send(messages[start : start + _CONTACTS_PER_SHOWN_PAIR])
+        found = pipeline.new_pairs()
+        pairs += found
+        likely = sorted(
+            (pair for pair in found if pair.probability >= _LIKELY), key=lambda pair: pair.distance
+        )
+        if likely:
+            # The nearest pairs are plain copies, which show nothing.
+            pair = likely[len(likely) * 2 // 3]
+            out.print(
+                plain(
+                    f"\n Duplicate: distance {pair.distance:.2f}, probability {pair.probability:.2f}",
+                    "bold green",
+                )
+            )
+            out.print(
+                side_by_side(records.take([int(pair.left)]), records.take([int(pair.right)]), pair.evidence)
+            )
+            time.sleep(_READING_SECONDS if out.is_terminal else 0)
+    return pairs
+
+
+def _show_result(
+    out: Console, count: int, rate: float, pairs: list[PairEvent], matches: list[tuple[str, str]]
+) -> None:
+    truth = set(map(frozenset, matches))
+    found = truth & {frozenset((pair.left, pair.right)) for pair in pairs}
+    likely = {frozenset((pair.left, pair.right)) for pair in pairs if pair.probability >= _LIKELY}
+    precision = len(likely & truth) / max(1, len(likely))
+    out.print(heading("3. Checked against the duplicates that were planted"))
+    figures = {
+        "throughput": f"{rate:,.0f} records/s, with broker, feed and worker in one process",
+        "recall": f"{len(found) / len(truth):.1%} of {len(truth):,} true pairs",
+        "pairs per record": f"{len(pairs) / count:.2f}",
+        "precision": f"{precision:.1%} of {len(likely):,} pairs with probability {_LIKELY} or more",
+    }
+    out.print(facts(figures))

@@ -1,0 +1,89 @@
+"""A model in words: what it inferred, what to expect of it, and where it hesitates."""
+
+import dataclasses
+from collections.abc import Iterable
+
+import numpy as np
+from rich.console import Console
+
+from blockboost import Deduplicator, Model, Records
+from blockboost.records import SEPARATOR
+from blockboost_worker.display.terminal import facts, heading, plain, side_by_side, size, table
+
+_BORDERLINE_PAIRS = 3
+_BORDERLINE_RECORDS = 50_000
+_BAR_CELLS = 40
+
+
+def show_model(out: Console, model: Model) -> None:
+    summary, importance = model.summary, model.importance()
+    out.print(heading(f"Model {model.id}, trained on {summary.records:,} records"))
+    fields = table("field", "kind", "missing", "importance", "", numbers=(2, 3))
+    for field in sorted(model.fields, key=lambda field: -importance[field.name]):
+        share, missing = importance[field.name], summary.missing_share.get(field.name)
+        fields.add_row(
+            plain(field.name),
+            field.kind + ", exact" * field.exact,
+            "" if missing is None else f"{missing:.0%}",
+            f"{share:.0%}",
+            plain(("#" if out.options.ascii_only else "■") * round(share * _BAR_CELLS), "green"),
+        )
+    out.print(fields)
+    for column, reason in summary.ignored.items():
+        out.print(plain(f" Not used: {column} ({reason})", "dim"))
+
+    out.print(heading(f"To expect at {model.expect:,} records"))
+    rule = f"distance at most {model.delta:.3f} over {model.bits:,} bits, {model.top:,} per record at most"
+    pairs, memory = summary.pairs_per_record, summary.bytes_per_record
+    expected = {
+        "a pair": rule + ", from different sources" * model.link,
+        "pairs": f"{pairs * model.expect:,.0f} ({pairs:.2f} per record)",
+        "index memory": f"{size(memory * model.expect)} ({memory:,.0f} bytes per record)",
+        "entries visited": f"{summary.visits_per_record:,.1f} per record",
+    }
+    out.print(facts(expected))
+    for note in summary.notes:
+        out.print(plain(f" {note}", "yellow"))
+
+
+def show_substrings(out: Console, model: Model) -> None:
+    out.print(
+        heading(f"Substrings of the {model.parts.plan.planner} plan: records that share one are compared")
+    )
+    for number, description in enumerate(model.describe_substrings(), 1):
+        out.print(plain(f" {number:>3}  {description}"))
+
+
+def show_bounds(out: Console, model: Model) -> None:
+    from blockboost.bounds import bounds
+
+    out.print(heading("The paper's bounds"))
+    out.print(facts({name: str(value) for name, value in dataclasses.asdict(bounds(model)).items()}))
+
+
+def show_borderline_pairs(out: Console, model: Model, batches: Iterable[Records]) -> None:
+    """The pairs among the first records whose probability is nearest to a half."""
+    records = _first_records(batches)
+    pairs = Deduplicator(model).add(records)
+    found = pairs.to_arrow()
+    if not len(found):
+        return
+    row_of = {identity: row for row, identity in enumerate(records.identities().to_pylist())}
+    out.print(heading("Borderline pairs"))
+    doubts = np.abs(found["probability"].to_numpy() - 0.5)
+    for pair in found.take(np.argsort(doubts, stable=True)[:_BORDERLINE_PAIRS]).to_pylist():
+        left, right = (
+            records.take([row_of[SEPARATOR.join((pair["scope"], pair[f"{side}_source"], pair[side]))]])
+            for side in ("left", "right")
+        )
+        out.print(plain(f"\n distance {pair['distance']:.2f}, probability {pair['probability']:.2f}"))
+        out.print(side_by_side(left, right, pair["evidence"]))
+
+
+def _first_records(batches: Iterable[Records]) -> Records:
+    kept: list[Records] = []
+    for batch in batches:
+        kept.append(batch)
+        if sum(map(len, kept)) >= _BORDERLINE_RECORDS:
+            break
+    return Records.concat(kept)
