@@ -41,7 +41,7 @@ def run_demo(count: int, seed: int) -> None:
             rate = (count - slow) / (time.perf_counter() - started)
         pairs += pipeline.new_pairs()
     _show_result(out, count, rate, pairs, matches)
-    out.print(plain("\nNext, your own file: blockboost dedupe contacts.csv --out pairs.csv"))
+    out.print("\nNext, your own file: blockboost dedupe contacts.csv --out pairs.csv")
 
 
 def _train(out: Console, count: int, seed: int) -> Model:
@@ -67,12 +67,7 @@ def _stream_slowly(out: Console, pipeline: Pipeline, messages: Messages, records
         if likely:
             # The nearest pairs are plain copies, which show nothing.
             pair = likely[len(likely) * 2 // 3]
-            out.print(
-                plain(
-                    f"\n Duplicate: distance {pair.distance:.2f}, probability {pair.probability:.2f}",
-                    "bold green",
-                )
-            )
+            out.print(f"\n Duplicate: distance {pair.distance:.2f}, probability {pair.probability:.2f}", style="bold green")
             out.print(
                 side_by_side(records.take([int(pair.left)]), records.take([int(pair.right)]), pair.evidence)
             )

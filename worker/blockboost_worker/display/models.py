@@ -1,12 +1,12 @@
 """A model in words: what it inferred, what to expect of it, and where it hesitates."""
 
-import dataclasses
 from collections.abc import Iterable
 
 import numpy as np
 from rich.console import Console
 
 from blockboost import Deduplicator, Model, Records
+from blockboost.bounds import bounds
 from blockboost.records import SEPARATOR
 from blockboost_worker.display.terminal import facts, heading, plain, side_by_side, size, table
 
@@ -55,10 +55,20 @@ def show_substrings(out: Console, model: Model) -> None:
 
 
 def show_bounds(out: Console, model: Model) -> None:
-    from blockboost.bounds import bounds
+    found = bounds(model)
 
-    out.print(heading("The paper's bounds"))
-    out.print(facts({name: str(value) for name, value in dataclasses.asdict(bounds(model)).items()}))
+    def at_least(share: float) -> str:
+        return f"at least {share:.3f}" if share else "vacuous: the bound holds, but says nothing here"
+
+    out.print(heading("The paper's bounds, for pairs like the training pairs, at 95% confidence"))
+    eta = f"{found.eta:.3f} = {found.training_error:.3f} training error + {found.complexity:.3f} complexity"
+    figures = {
+        "η": f"{eta}, at the margin θ = {found.margin:.2f}",
+        "recall": at_least(found.recall),
+        "reduction ratio": at_least(found.reduction_ratio),
+        "sampled planner": f"would need k = {found.lsh_k} and L = {found.lsh_l:,.0f}",
+    }
+    out.print(facts(figures))
 
 
 def show_borderline_pairs(out: Console, model: Model, batches: Iterable[Records]) -> None:
@@ -76,7 +86,7 @@ def show_borderline_pairs(out: Console, model: Model, batches: Iterable[Records]
             records.take([row_of[SEPARATOR.join((pair["scope"], pair[f"{side}_source"], pair[side]))]])
             for side in ("left", "right")
         )
-        out.print(plain(f"\n distance {pair['distance']:.2f}, probability {pair['probability']:.2f}"))
+        out.print(f"\n distance {pair['distance']:.2f}, probability {pair['probability']:.2f}")
         out.print(side_by_side(left, right, pair["evidence"]))
 
 

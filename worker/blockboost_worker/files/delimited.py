@@ -86,6 +86,9 @@ def _parse_rows(source: Source, layout: Layout, block: Block, later: Iterator[Bl
             raise source.error(
                 f"{len(cells)} cells under {width} columns; quote the cell that is split", line
             )
+        elif len(cells) == 1 and width > 2:
+            if cells[0].strip():
+                source.note("lines with no separator, such as a footer, were passed over")
         elif any(map(str.strip, cells)):
             if len(cells) < width:
                 source.note("some rows have fewer cells than the header; their last columns count as blank")
