@@ -162,6 +162,15 @@ class Application:
         """Those of the topics that exist."""
         names = TopicCollection(list(dict.fromkeys(topics)))
 
+        def ask_embedded() -> dict[str, TopicFacts]:
+            # It has no controller to describe topics, and so no topic ids.
+            known = self.admin.list_topics(timeout=REQUEST_SECONDS).topics
+            return {
+                name: TopicFacts("", len(known[name].partitions))
+                for name in names.topic_names
+                if name in known
+            }
+
         def ask() -> dict[str, TopicFacts]:
             found = {}
             for name, answer in self.admin.describe_topics(names, request_timeout=REQUEST_SECONDS).items():
@@ -170,7 +179,9 @@ class Application:
                     found[name] = TopicFacts(str(answer.result().topic_id), len(answer.result().partitions))
             return found
 
-        return self.patiently(f"looking up {', '.join(names.topic_names)}", ask)
+        return self.patiently(
+            f"looking up {', '.join(names.topic_names)}", ask_embedded if self.embedded else ask
+        )
 
     def describe(self, topics: Collection[str]) -> dict[str, TopicFacts]:
         """As `existing`, but a missing topic is an error. It asks again, since one broker may lag."""
