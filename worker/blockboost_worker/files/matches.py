@@ -20,7 +20,7 @@ class Labels:
 
 
 def read_labels(path: Path) -> Labels:
-    """Reads `left` and `right`, or a file's only two columns. A `match` column may say no, or be blank."""
+    """Reads `left` and `right`, or a file's only two columns. A `match` or `label` column may say no."""
     file, labels = RecordFile(path), Labels()
     sides = [find_column("left", file.names), find_column("right", file.names)]
     if None in sides:
@@ -31,10 +31,10 @@ def read_labels(path: Path) -> Labels:
         left, right = (
             _names(columns, str(name), side) for name, side in zip(sides, ("left", "right"), strict=True)
         )
-        verdicts = _texts(columns, "match") or ["true"] * len(left)
+        verdicts = _texts(columns, "match") or _texts(columns, "label") or ["true"] * len(left)
         for pair, verdict in zip(zip(left, right, strict=True), verdicts, strict=True):
             if verdict and verdict.lower() not in _VERDICTS:
-                raise file.source.error(f"the column match takes true or false, not {verdict!r}")
+                raise file.source.error(f"a label must be true or false, not {verdict!r}")
             if verdict:
                 (labels.matches if _VERDICTS[verdict.lower()] else labels.non_matches).append(pair)
     return labels

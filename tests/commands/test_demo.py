@@ -1,0 +1,9 @@
+import re
+
+
+def test_the_demo_streams_through_the_worker_and_ends_with_its_figures(blockboost):
+    shown = blockboost("demo", "--count", 5000).out
+    assert shown.count("Duplicate: distance") >= 3
+    assert float(re.search(r"recall +([\d.]+)%", shown)[1]) >= 95
+    assert float(re.search(r"pairs per record +([\d.]+)", shown)[1]) <= 2
+    assert "records/s" in shown
