@@ -171,7 +171,7 @@ def date(raw: np.ndarray, size: int, text: np.ndarray, to: int) -> int:
         year, day = (first, second) if year_first else (second, first)
     elif count == 3:
         year, month, day = (first, second, third) if year_first else (third, first, second)
-    elif digits == 8 and ((joined // 10_000 > 1231 and joined // 100 % 100 <= 12) or joined % 10_000 < 1300):
+    elif digits == 8 and (joined // 10_000 > 1231 and joined // 100 % 100 <= 12 or joined % 10_000 < 1300):
         year, month, day = joined // 10_000, joined // 100 % 100, joined % 100
     elif digits == 8:
         year, month, day = joined % 10_000, joined // 1_000_000, joined // 10_000 % 100

@@ -1,11 +1,12 @@
 """Finds matches and hard non-matches among the anchors' neighbours, without labels."""
 
-import os
 from dataclasses import dataclass
 
 import numpy as np
 
 from blockboost.training.boosting import Weights, boost
+
+import os
 
 P = lambda n, d: float(os.environ.get(n, d))
 _ROUNDS = 3

@@ -1,8 +1,13 @@
 """Training, step by step."""
 
+from collections.abc import Callable, Iterable
+from typing import Any
+
 import numpy as np
 
-from blockboost import strings
+from blockboost import planners, strings
+from blockboost.errors import BlockBoostError
+from blockboost.metric import Metric
 from blockboost.model import Model
 from blockboost.options import TrainingOptions
 from blockboost.parts import Parts, Plan, Summary
@@ -11,7 +16,7 @@ from blockboost.scorer import to_levels
 from blockboost.training import sampling
 from blockboost.training.boosting import Weights, keep_views, to_words
 from blockboost.training.corruptions import corrupt
-from blockboost.training.mining import Examples, P, mine
+from blockboost.training.mining import Examples, mine, P
 from blockboost.training.planning import Planner
 from blockboost.training.trees import boost_trees
 from blockboost.training.views import Ruler, candidate_views

@@ -1,5 +1,6 @@
 """One application's place on a cluster: its topics' names, its clients, and patient questions to Kafka."""
 
+import contextlib
 import logging
 import threading
 from collections.abc import Callable, Collection, Iterable
@@ -111,6 +112,12 @@ class TopicFacts:
 def refuse_if_permanent(error: KafkaError, doing: str) -> None:
     if error.code() in _PERMANENT:
         raise BlockBoostError(f"Kafka refused while {doing}: {error.str()}")
+
+
+def meet(client: Consumer | Producer, topic: str) -> None:
+    """Fetch a topic's leaders now. A new client that has to find them by itself waits half a second."""
+    with contextlib.suppress(KafkaException):
+        client.list_topics(topic, timeout=1)
 
 
 class Application:

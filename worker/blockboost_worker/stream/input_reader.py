@@ -11,7 +11,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, Message, TopicPartition
 from blockboost import Model
 from blockboost.errors import BlockBoostError
 from blockboost_worker import metrics
-from blockboost_worker.stream.application import Application, Place
+from blockboost_worker.stream.application import Application, Place, meet
 from blockboost_worker.stream.columns import as_list, as_numpy
 from blockboost_worker.stream.frame import Frame
 from blockboost_worker.stream.intake import Intake
@@ -57,6 +57,8 @@ class InputReader:
         self._at_end_since: dict[Place, float] = {}
         self._idle: set[Place] = set()
         self.consumer: Consumer = app.consumer(pace={"session.timeout.ms": 10_000})
+        for topic in settings.input:
+            meet(self.consumer, topic)
 
     def assign_all(self) -> None:
         """Take every partition, and those that are added later."""

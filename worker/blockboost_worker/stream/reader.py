@@ -7,7 +7,7 @@ from typing import Self
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Message, TopicPartition
 
 from blockboost.errors import BlockBoostError
-from blockboost_worker.stream.application import Application, Place, Stopped, refuse_if_permanent
+from blockboost_worker.stream.application import Application, Place, Stopped, meet, refuse_if_permanent
 
 log = logging.getLogger(__name__)
 
@@ -62,13 +62,16 @@ class TopicReader:
         partitions: Iterable[int] | None = None,
         start: Mapping[int, int] | None = None,
         group: str | None = None,
+        remedy: str = _REMEDY,
     ) -> None:
         self._app = app
         self._topic = topic
+        self._remedy = remedy
         if partitions is None:
             partitions = range(app.describe([topic])[topic].partitions)
         self.offsets = {partition: (start or {}).get(partition, OFFSET_BEGINNING) for partition in partitions}
         self.consumer = app.consumer(group or f"{app.name}.reader")
+        meet(self.consumer, topic)
         self.consumer.assign(self._assignment())
 
     def __enter__(self) -> Self:
@@ -81,7 +84,7 @@ class TopicReader:
         self.consumer.close()
 
     def poll(self, limit: int = 10_000, timeout: float = POLL_SECONDS) -> list[Message]:
-        messages, ends = consume(self.consumer, limit, _REMEDY, timeout)
+        messages, ends = consume(self.consumer, limit, self._remedy, timeout)
         for (_, partition), end in ends.items():
             self.offsets[partition] = max(self.offsets[partition], end)
         for at in self.consumer.position(self._assignment()):

@@ -1,13 +1,13 @@
 """Messages to produce, a column at a time."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 
-from blockboost_worker.stream.application import Application, Stopped
+from blockboost_worker.stream.application import Application, Stopped, meet
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,13 @@ def produce(producer: Producer, write: Write, on_delivery: Any = None) -> None:
                 producer.poll(0.01)
 
 
-def deliver(app: Application, producer: Producer, writes: Iterable[Write]) -> None:
+def deliver(app: Application, producer: Producer, writes: Sequence[Write]) -> None:
     """Produce outside a transaction and wait. Raises `KafkaException` if any message failed."""
     reports: list[KafkaError | None] = []
     for write in writes:
         produce(producer, write, lambda error, _: reports.append(error))
-    while producer.flush(1):
+    while producer.flush(0.1):
+        meet(producer, writes[0].topic)
         if app.stop.is_set():
             raise Stopped
     for error in reports:
