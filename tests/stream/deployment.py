@@ -1,0 +1,182 @@
+"""One application on a test cluster: its input, its processes and what they have committed."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+from blockboost_worker.stream.application import Application
+from blockboost_worker.stream.checkpoint import read_checkpoints
+from blockboost_worker.stream.ledger import decode_entry
+from blockboost_worker.stream.models import ModelTopic
+from blockboost_worker.stream.settings import WorkerSettings
+from blockboost_worker.stream.worker import Worker
+from tests.kafka.broker import wait_for
+
+ROOT = Path(__file__).parents[2]
+
+
+class Process(subprocess.Popen):
+    """A `blockboost` command, optionally with one of the faults in `faults.py`."""
+
+    def __init__(self, arguments, log, fault=None):
+        self.log = log
+        module = ["tests.stream.faults", fault] if fault else ["blockboost_worker"]
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "worker")])}
+        with log.open("w") as output:
+            command = [sys.executable, "-m", *module, *map(str, arguments)]
+            super().__init__(command, stdout=output, stderr=output, env=environment)
+
+    def output(self):
+        return self.log.read_text()
+
+    def wait_for_line(self, text, timeout=120):
+        def said():
+            ended = self.poll() is not None
+            assert text in self.output() or not ended, self.output()
+            return text in self.output()
+
+        wait_for(said, f"a process to say {text!r}", timeout)
+        return self
+
+    def at_work(self):
+        return self.wait_for_line("At work")
+
+    def crash(self):
+        self.kill()
+        self.wait()
+
+
+class Running:
+    """A worker or a hasher on a thread of the test's own process."""
+
+    def __init__(self, service):
+        self.service = service
+        self.failure = None
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def _run(self):
+        try:
+            self.service.run()
+        except BaseException as failure:
+            self.failure = failure
+
+    def __enter__(self):
+        self.wait(self.service.ready.is_set, "a start")
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        if self.failure:
+            raise self.failure
+
+    def stop(self):
+        self.service.stop.set()
+        self._thread.join()
+
+    def wait(self, condition, what, timeout=120):
+        def checked():
+            if self.failure:
+                raise self.failure
+            return condition()
+
+        return wait_for(checked, what, timeout)
+
+    def reach(self, messages):
+        self.wait(lambda: self.service.committed >= messages, f"{messages} messages")
+
+    def end(self):
+        """Waits for it to stop by itself, and returns its error, if any."""
+        wait_for(lambda: not self._thread.is_alive(), "a stop")
+        return self.failure
+
+
+class Deployment(contextlib.ExitStack):
+    """On leaving it, whatever it has started is ended."""
+
+    def __init__(self, kafka, name, model, folder, partitions=6, input_config=None):
+        super().__init__()
+        self.kafka = kafka
+        self.input = kafka.create_topic(f"{name}-in", partitions, input_config)
+        self.output = name
+        self.models = {model.id: model}
+        self.model_file = folder / f"{name}.model"
+        model.save(self.model_file)
+        self.app = Application(self.settings())
+        self.sent = 0
+        self._folder = folder
+        self._processes = 0
+
+    def settings(self, kind=WorkerSettings, **values):
+        own = {"bootstrap": self.kafka.bootstrap, "input": [self.input], "output": self.output}
+        return kind(**own | ({"model": self.model_file} if kind is WorkerSettings else {}) | values)
+
+    def send(self, messages, **options):
+        """`messages` are pairs of key and value."""
+        self.kafka.produce(
+            self.input, [value for _, value in messages], [key for key, _ in messages], **options
+        )
+        self.sent += len(messages)
+
+    def thread(self, service):
+        running = Running(service)
+        self.callback(running.stop)
+        return running
+
+    def worker(self, **settings):
+        return self.thread(Worker(self.settings(**settings)))
+
+    def work_off(self, **settings):
+        """Run a worker until all that was sent is committed."""
+        with self.worker(**settings) as worker:
+            worker.reach(self.sent)
+
+    def process(self, command, *flags, fault=None):
+        place = ["--bootstrap", self.kafka.bootstrap, "--input", self.input, "--output", self.output]
+        model = ["--model", self.model_file] if command == "worker" else []
+        self._processes += 1
+        log = self._folder / f"{self.output}-{self._processes}-{command}.log"
+        process = Process([command, *place, *model, *flags], log, fault)
+        self.callback(process.crash)
+        return process
+
+    def activate(self, model):
+        self.models[model.id] = model
+        with ModelTopic(self.app) as topic:
+            topic.publish(model)
+            topic.activate(model.id)
+
+    def checkpoints(self):
+        return read_checkpoints(self.app) if self.app.existing([self.app.topics.checkpoints]) else []
+
+    def wait_until(self, condition, what, workers=1, timeout=120):
+        """Until there are that many checkpoints and each meets the condition."""
+
+        def met():
+            checkpoints = self.checkpoints()
+            return len(checkpoints) == workers and all(map(condition, checkpoints))
+
+        wait_for(met, what, timeout)
+
+    def wait_until_applied(self, workers=1, timeout=120):
+        self.wait_until(
+            lambda checkpoint: checkpoint.next_sequence >= self.sent, "the input", workers, timeout
+        )
+
+    def events(self):
+        return self.kafka.read_json(self.output)
+
+    def ledger(self):
+        return [decode_entry(message.value()) for message in self.kafka.read(self.app.topics.ledger)]
+
+    def ledger_rows(self):
+        rows = [row for entry in self.ledger() for row in entry.rows.to_pylist()]
+        return sorted(rows, key=lambda row: row["sequence"])
+
+    def state(self):
+        """The live records' ids and stored values."""
+        latest = {message.key(): message.value() for message in self.kafka.read(self.app.topics.state)}
+        return {key.decode().rpartition("\x1f")[2]: value for key, value in latest.items() if value}

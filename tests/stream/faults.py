@@ -1,0 +1,111 @@
+"""Runs a command with faults put in: `python -m tests.stream.faults FAULT[,FAULT] COMMAND ...`."""
+
+import os
+import signal
+import sys
+
+from confluent_kafka import KafkaError, KafkaException
+
+from blockboost_worker import cli
+from blockboost_worker.stream import switch, worker
+from blockboost_worker.stream.application import Application
+
+
+def die(*_):
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def wrap_producers(wrapper, set_attribute=setattr):
+    make = Application.producer
+    set_attribute(Application, "producer", lambda app, *id: wrapper(make(app, *id)))
+
+
+class Passing:
+    """Passes every call on to a real producer, and notes whether the transaction has events."""
+
+    def __init__(self, producer):
+        self.real = producer
+        self.has_events = False
+
+    def __getattr__(self, name):
+        return getattr(self.real, name)
+
+    def begin_transaction(self):
+        self.has_events = False
+        self.real.begin_transaction()
+
+    def produce(self, topic, *arguments, **options):
+        self.has_events |= "." not in topic
+        self.real.produce(topic, *arguments, **options)
+
+
+class DiesBeforeCheckpoint(Passing):
+    def produce(self, topic, *arguments, **options):
+        if self.has_events and topic.endswith(".checkpoints"):
+            self.real.flush()
+            die()
+        super().produce(topic, *arguments, **options)
+
+
+class DiesAfterCommit(Passing):
+    def commit_transaction(self, timeout):
+        self.real.commit_transaction(timeout)
+        if self.has_events:
+            die()
+
+
+class WithoutTransactions(Passing):
+    def commit_transaction(self, timeout):
+        if self.real.flush(timeout):
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT, retriable=True))
+
+    def init_transactions(self, *_):
+        pass
+
+    begin_transaction = abort_transaction = init_transactions
+
+
+class LosesFrames(Passing):
+    """Every seventh journal message fails, while those after it get through."""
+
+    sent = 0
+
+    def produce(self, topic, *arguments, on_delivery, **options):
+        LosesFrames.sent += 1
+        if LosesFrames.sent % 7:
+            self.real.produce(topic, *arguments, on_delivery=on_delivery, **options)
+        else:
+            on_delivery(KafkaError(KafkaError._MSG_TIMED_OUT), None)
+
+
+def no_transactions():
+    make = Application.producer
+    Application.producer = lambda app, *_: WithoutTransactions(make(app))
+
+
+def die_after_switch():
+    switch_now = worker.Worker._switch
+    worker.Worker._switch = lambda *arguments: die(switch_now(*arguments))
+
+
+def lose_frames():
+    from blockboost_worker.stream import journal
+
+    # Small journal messages, so that a batch makes several and a failure leaves a gap.
+    journal.MAX_MESSAGE_BYTES = 10_000
+    wrap_producers(LosesFrames)
+
+
+FAULTS = {
+    "no-transactions": no_transactions,
+    "die-before-checkpoint": lambda: wrap_producers(DiesBeforeCheckpoint),
+    "die-after-commit": lambda: wrap_producers(DiesAfterCommit),
+    "die-in-build": lambda: setattr(switch.Build, "_count", die),
+    "die-at-switch": die_after_switch,
+    "lose-frames": lose_frames,
+}
+
+if __name__ == "__main__":
+    for fault in sys.argv[1].split(","):
+        FAULTS[fault]()
+    sys.exit(cli.main(sys.argv[2:]))
