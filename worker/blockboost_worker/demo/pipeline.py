@@ -30,7 +30,6 @@ class Pipeline:
         self._worker, self._running, self._events = worker, running, events
         self._feeder = Feeder(worker.settings, _INPUT)
         self._unread: list[Message] = []
-        self._next_offset = 0
         self._wait_for(worker.ready.is_set)
 
     def send(
@@ -48,8 +47,9 @@ class Pipeline:
 
     def new_pairs(self) -> list[PairEvent]:
         """The pairs committed since the last call."""
-        _, end = self._events.get_watermark_offsets(TopicPartition(_OUTPUT, 0), _TIMEOUT_SECONDS)
-        self._wait_for(lambda: self._next_offset >= end)
+        output = TopicPartition(_OUTPUT, 0)
+        _, end = self._events.get_watermark_offsets(output, _TIMEOUT_SECONDS)
+        self._wait_for(lambda: max(0, self._events.position([output])[0].offset) >= end)
         messages, self._unread = self._unread, []
         return [event for event in decode_events(messages) if isinstance(event, PairEvent)]
 
@@ -66,7 +66,6 @@ class Pipeline:
             if error := message.error():
                 raise BlockBoostError(f"the demo could not read its pairs: {error.str()}")
             self._unread.append(message)
-            self._next_offset = (message.offset() or 0) + 1
 
 
 @contextmanager
