@@ -1,0 +1,38 @@
+"""Runs the benchmarks: the usual parts with their defaults, or one part with options of its own."""
+
+import argparse
+import subprocess
+import sys
+
+PARTS = {
+    "engine": "the engine and `dedupe --model` beside their peers, with a plot of cost against index size",
+    "scale": "cost, recall and memory at ten million records",
+    "training": "default training, and the paper's Algorithm 1",
+    "startup": "`--help`, and `dedupe --model` on 1,000 rows",
+}
+# Run only when named, since each takes several minutes.
+LONG = {"scale"}
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks",
+        description=__doc__,
+        epilog="parts:\n"
+        + "\n".join(f"  {name:<12}{text}" + " (long)" * (name in LONG) for name, text in PARTS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("part", nargs="?", choices=[*PARTS, "all"], help="by default, all but the long ones")
+    parser.add_argument("options", nargs=argparse.REMAINDER, help="see PART --help")
+    arguments = parser.parse_args()
+    parts = {None: [name for name in PARTS if name not in LONG], "all": list(PARTS)}.get(
+        arguments.part, [arguments.part]
+    )
+    # A process each, so that no part inherits another's memory or threads.
+    statuses = [
+        subprocess.call([sys.executable, "-m", f"benchmarks.{part}", *arguments.options]) for part in parts
+    ]
+    return max(map(abs, statuses))
+
+
+sys.exit(main())
