@@ -138,3 +138,15 @@ def message(value, key=None, topic="contacts", offset=0, headers=None):
     return Message(
         topic=topic, partition=0, offset=offset, key=key, value=value, headers=headers, timestamp=(1, 5000)
     )
+
+
+def with_iso_dates(contacts, field):
+    """As a date column would hold them: any other spelling is missing."""
+
+    def iso(text):
+        try:
+            return datetime.date.fromisoformat(text).isoformat()
+        except (TypeError, ValueError):
+            return ""
+
+    return [contact | {field: iso(contact[field])} for contact in contacts]

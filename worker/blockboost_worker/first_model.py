@@ -3,10 +3,10 @@
 import logging
 import time
 
-import blockboost
-from blockboost import Model, TrainingOptions
+from blockboost import Model, TrainingOptions, train
 from blockboost_worker.messages.topic_records import TopicRecords
-from blockboost_worker.stream.application import Application, Stopped
+from blockboost_worker.progress import Report
+from blockboost_worker.stream.application import Application
 
 log = logging.getLogger(__name__)
 
@@ -21,12 +21,12 @@ def train_first_model(app: Application, options: TrainingOptions) -> Model:
     """Blocks until the input holds enough records. Raises `Stopped` if the process is asked to stop."""
     records = _enough_records(app)
     log.info("Training the first model on %s records", f"{len(records):,}")
+    return train(records, options, progress=stop_if_asked(app))
 
-    def stop_if_asked(stage: str, done: int, total: int) -> None:
-        if app.stop.is_set():
-            raise Stopped
 
-    return blockboost.train(records, options, progress=stop_if_asked)
+def stop_if_asked(app: Application) -> Report:
+    """Training reports its progress often, which is when a signal can end it."""
+    return lambda stage, done, total: app.pause(0)
 
 
 def _enough_records(app: Application) -> TopicRecords:

@@ -10,14 +10,20 @@ from blockboost.errors import BlockBoostError
 from blockboost_worker.stream.settings import ReadingSettings
 
 
-def start_service(settings: ReadingSettings) -> threading.Event:
+def log_and_catch_signals() -> threading.Event:
     """Returns the event that SIGTERM and Ctrl-C set."""
-    from prometheus_client import start_http_server
-
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+    return stop
+
+
+def start_service(settings: ReadingSettings) -> threading.Event:
+    """Returns the event that asks the process to stop."""
+    from prometheus_client import start_http_server
+
+    stop = log_and_catch_signals()
     if settings.metrics_port:
         try:
             start_http_server(settings.metrics_port, settings.metrics_host)

@@ -5,7 +5,7 @@ from blockboost_worker.settings import TrainingSettings
 from blockboost_worker.stream.settings import WorkerSettings
 
 
-class Settings(WorkerSettings, TrainingSettings):
+class Settings(WorkerSettings, TrainingSettings):  # type: ignore[misc]
     """The training options shape the first model, if the worker has to train one."""
 
 

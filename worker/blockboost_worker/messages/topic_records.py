@@ -36,7 +36,7 @@ class TopicRecords:
 
     def __init__(self, app: Application) -> None:
         self._app = app
-        self._ends = app.ends(app.places(app.settings.input), committed=True)
+        self._ends = dict(sorted(app.ends(app.places(app.settings.input), committed=True).items()))
         self._kept: list[tuple[Records, np.ndarray]] = []
         self.dead: Counter[Cause] = Counter()
         self._live = self._find_live()
@@ -75,24 +75,21 @@ class TopicRecords:
 
     def _read(self, dead: Counter[Cause]) -> Iterator[tuple[Records, np.ndarray]]:
         """All but the dead letters, each with a number for its message's place, or -1 for a delete."""
-        decoder, first_partition = input_decoder(self._app, self._app.settings.input, self._app.pause), 0
-        for topic in self._app.settings.input:
-            ends = {partition: end for (name, partition), end in self._ends.items() if name == topic}
-            for messages in self._batches(topic, ends):
+        decoder = input_decoder(self._app, self._app.settings.input, self._app.pause)
+        # One partition after another, because training needs the same order in every pass.
+        for number, (topic, partition) in enumerate(self._ends):
+            for messages in self._batches(topic, partition):
                 decoded = decoder.decode(messages)
                 dead.update(decoded.dead.values())
-                places = (
-                    decoded.partitions.astype(np.int64) + first_partition
-                ) << _OFFSET_BITS | decoded.offsets
+                places = np.where(decoded.deletes, -1, number << _OFFSET_BITS | decoded.offsets)
                 usable = np.ones(len(messages), bool)
                 usable[list(decoded.dead)] = False
-                yield decoded.records.take(usable), np.where(decoded.deletes, -1, places)[usable]
-            first_partition += len(ends)
+                yield decoded.records.take(usable), places[usable]
 
-    def _batches(self, topic: str, ends: dict[int, int]) -> Iterator[list[Message]]:
+    def _batches(self, topic: str, partition: int) -> Iterator[list[Message]]:
         batch: list[Message] = []
-        with TopicReader(self._app, topic, ends, remedy="run this again") as reader:
-            for messages in reader.read_to_end(ends):
+        with TopicReader(self._app, topic, [partition]) as reader:
+            for messages in reader.read_to_end({partition: self._ends[topic, partition]}):
                 batch += messages
                 if len(batch) >= _BATCH_MESSAGES:
                     yield batch

@@ -40,7 +40,7 @@ def check_sample(app: Application, topic: str, size: int) -> Iterator[Finding]:
 
 def _first_messages(app: Application, topic: str, size: int) -> list[Message]:
     messages: list[Message] = []
-    with TopicReader(app, topic, remedy="run this again") as reader:
+    with TopicReader(app, topic) as reader:
         for batch in reader.read_to_end(reader.ends(committed=True)):
             messages += batch
             if len(messages) >= size:

@@ -1,0 +1,1 @@
+"""Training a successor to the active model, and deciding whether it may take over."""
