@@ -41,7 +41,7 @@ def test_train_reads_a_topic(kafka, unique, tmp_path):
 
 def test_a_worker_waits_for_enough_records_then_links_two_topics_from_the_start(kafka, unique, tmp_path):
     table, matches = contacts.generate(2000, seed=4)
-    records = table.drop_columns("source").to_pylist() if "source" in table.column_names else table.to_pylist()
+    records = table.to_pylist()
     crm, shop, output = kafka.create_topic(unique("crm")), kafka.create_topic(unique("shop")), unique("pairs")
     kafka.produce(crm, records[0:1000:2])
     flags = [*place(kafka.bootstrap, f"{crm},{shop}", output), "--across", "--rename", f"{shop}:mail=email"]

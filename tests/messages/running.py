@@ -2,6 +2,7 @@
 
 import contextlib
 import signal
+import time
 
 from blockboost_worker.stream.checkpoint import decode_checkpoint
 from blockboost_worker.stream.transactions import open_envelope
@@ -25,8 +26,9 @@ def worker_process(flags, folder):
         process.crash()
 
 
-def wait_until_applied(kafka, name, messages, process):
+def wait_until_applied(kafka, name, messages, process, seconds_between=0.1):
     def applied():
+        time.sleep(seconds_between)
         assert process.poll() is None, process.output()
         written = [open_envelope(message.value()).checkpoint for message in kafka.read(f"{name}.checkpoints")]
         return any(decode_checkpoint(data).next_sequence >= messages for data in written if data)
