@@ -79,7 +79,7 @@ class Broker:
 
 
 class Cluster:
-    """`size` brokers. `settings` override theirs; `listener` adds one, such as "SASL_SSL", to each."""
+    """`size` brokers. `settings` override theirs; `listener` = "SASL_SSL" adds one to each."""
 
     def __init__(self, folder, size=1, settings=None, listener=None, format_arguments=()):
         ports = free_ports(3 * size)
@@ -219,6 +219,7 @@ def _common_settings(controller_ports):
         "process.roles": "broker,controller",
         "controller.quorum.voters": voters,
         "controller.listener.names": "CONTROLLER",
+        "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL",
         "auto.create.topics.enable": "false",
         "default.replication.factor": size,
         "min.insync.replicas": size // 2 + 1,

@@ -1,6 +1,12 @@
 """A broker that wants TLS with a client certificate, a SASL login, and rights for that login."""
 
+import base64
+import contextlib
+import json
 import subprocess
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from confluent_kafka.admin import AclBinding, AclOperation, AclPermissionType, ResourcePatternType
 
@@ -72,3 +78,21 @@ class SecuredCluster(Cluster):
         ]
         for answer in self.admin.create_acls(rules).values():
             answer.result()
+
+
+@contextlib.contextmanager
+def token_endpoint(user):
+    """The URL of an OAuth server that gives anyone an unsigned token, which this broker accepts."""
+    claims = {"sub": user, "iat": int(time.time()) - 60, "exp": int(time.time()) + 3600}
+    parts = [base64.urlsafe_b64encode(json.dumps(part).encode()) for part in ({"alg": "none"}, claims)]
+    body = b'{"access_token": "%b.%b."}' % tuple(part.rstrip(b"=") for part in parts)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: application/json\r\n\r\n" + body)
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/token"
+        server.shutdown()
