@@ -40,7 +40,11 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     records = with_iso_dates(contacts.generate(arguments.records, seed=7)[0].to_pylist(), "birth_date")
-    with tempfile.TemporaryDirectory() as temporary, Cluster(temporary) as kafka, SchemaRegistry() as registry:
+    with (
+        tempfile.TemporaryDirectory() as temporary,
+        Cluster(temporary) as kafka,
+        SchemaRegistry() as registry,
+    ):
         folder = Path(temporary)
         blockboost.train(records).save(folder / "model")
         every = writers([name for name in records[0] if name != "id"], registry, date="birth_date")
@@ -59,7 +63,8 @@ def main():
     print(f"{'format':<20}{'bytes':>7}{'records/s':>11}{'of JSON':>9}   each round")
     for name, measured in rates.items():
         rate, rounds = statistics.median(measured), " ".join(f"{each:,.0f}" for each in measured)
-        print(f"{name:<20}{sizes[name]:>7,.0f}{rate:>11,.0f}{rate / statistics.median(rates['json']):>9.2f}   {rounds}")
+        ratio = rate / statistics.median(rates["json"])
+        print(f"{name:<20}{sizes[name]:>7,.0f}{rate:>11,.0f}{ratio:>9.2f}   {rounds}")
 
 
 if __name__ == "__main__":

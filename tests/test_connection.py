@@ -34,9 +34,13 @@ def flags(login):
 
 def test_settings_arrive_from_toml_variables_and_files(tmp_path):
     (tmp_path / "password").write_text("secret\r\n")
-    (tmp_path / "app.toml").write_text("[kafka]\nssl.ca.location = 'ca.pem'\nsocket.keepalive.enable = true\n")
+    (tmp_path / "app.toml").write_text(
+        "[kafka]\nssl.ca.location = 'ca.pem'\nsocket.keepalive.enable = true\n"
+    )
     variables = {"BLOCKBOOST_KAFKA__SASL_PASSWORD": f"file:{tmp_path / 'password'}"}
-    _, settings = cli.parse(["check", *place("b", "i", "o"), "--config", str(tmp_path / "app.toml")], variables)
+    _, settings = cli.parse(
+        ["check", *place("b", "i", "o"), "--config", str(tmp_path / "app.toml")], variables
+    )
     expected = {"sasl.password": "secret", "ssl.ca.location": "ca.pem", "socket.keepalive.enable": "true"}
     assert client_config(settings).items() >= expected.items()
     assert "password" not in repr(settings)
@@ -50,7 +54,11 @@ def test_an_override_that_would_break_a_guarantee_is_refused(name):
 
 @pytest.mark.parametrize(
     ("kafka", "cause"),
-    [({}, "cannot reach Kafka .*refused"), ({"colour": "red"}, "colour"), ({"ssl.key.pem": "file:"}, "cannot read")],
+    [
+        ({}, "cannot reach Kafka .*refused"),
+        ({"colour": "red"}, "colour"),
+        ({"ssl.key.pem": "file:"}, "cannot read"),
+    ],
 )
 def test_a_wrong_address_or_setting_is_named(monkeypatch, kafka, cause):
     monkeypatch.setattr(connection, "CONNECT_SECONDS", 1)
@@ -77,7 +85,9 @@ def test_other_mechanisms_log_in(secured, mechanism):
         login = secured.login() | {"sasl.mechanism": mechanism}
         if mechanism == "OAUTHBEARER":
             login |= {f"sasl.oauthbearer.{name}": value for name, value in oauth.items()}
-        assert cli.main(["check", *place(secured.listener_bootstrap, "contacts", "pairs"), *flags(login)]) == 0
+        assert (
+            cli.main(["check", *place(secured.listener_bootstrap, "contacts", "pairs"), *flags(login)]) == 0
+        )
 
 
 def test_a_wrong_password_gets_one_line(secured, capfd):

@@ -14,8 +14,18 @@ from tests.messages.running import place, recall, wait_until_applied, worker_pro
 def test_training_sees_only_the_latest_version_of_live_records(kafka, unique, monkeypatch, kept_bytes):
     monkeypatch.setattr(topic_records, "_KEPT_BYTES", kept_bytes)
     topic = kafka.create_topic(unique("contacts"), 3)
-    changes = [("1", "old"), ("2", "gone"), ("3", "same"), ("1", "new"), ("2", None), ("4", None), ("4", "back")]
-    kafka.produce(topic, [name and {"id": id, "name": name} for id, name in changes], [id for id, _ in changes])
+    changes = [
+        ("1", "old"),
+        ("2", "gone"),
+        ("3", "same"),
+        ("1", "new"),
+        ("2", None),
+        ("4", None),
+        ("4", "back"),
+    ]
+    kafka.produce(
+        topic, [name and {"id": id, "name": name} for id, name in changes], [id for id, _ in changes]
+    )
     kafka.produce(topic, [b"not JSON"])
     batches = topic_records.topic_batches(MessageSettings(bootstrap=kafka.bootstrap, input=[topic]))
     kafka.produce(topic, [{"id": "5", "name": "late"}], ["5"])

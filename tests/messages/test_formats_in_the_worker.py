@@ -20,7 +20,9 @@ FLATTEN = {"transforms": "flat", "transforms.flat.type": "io.debezium.transforms
 def test_one_set_of_contacts_gives_the_same_pairs_in_every_format(kafka, registry, unique, tmp_path):
     records = with_iso_dates(contacts.generate(1000, seed=5)[0].to_pylist(), "birth_date")
     model = blockboost.train(records)
-    expected = [(pair.left, pair.right, pair.distance) for pair in blockboost.Deduplicator(model).add(records)]
+    expected = [
+        (pair.left, pair.right, pair.distance) for pair in blockboost.Deduplicator(model).add(records)
+    ]
     assert len(expected) > 50
     fields = [name for name in records[0] if name != "id"]
     for name, write in writers(fields, registry, date="birth_date").items():
@@ -44,7 +46,9 @@ def test_from_postgres_through_debezium_with_no_settings(kafka, unique, tmp_path
     }
     with Postgres() as postgres:
         postgres.sql(f"create table contacts ({columns})")
-        postgres.sql("copy contacts from stdin (format csv, header, force_null (birth_date))", rows.getvalue())
+        postgres.sql(
+            "copy contacts from stdin (format csv, header, force_null (birth_date))", rows.getvalue()
+        )
         postgres.sql(
             "create table notes (no int primary key, paid numeric(8, 2), body text);"
             "alter table notes alter body set storage external;"
@@ -56,7 +60,9 @@ def test_from_postgres_through_debezium_with_no_settings(kafka, unique, tmp_path
                 wait_until_applied(kafka, output, len(table), worker)
                 snapshot = kafka.read_json(output)
                 (updated, _), (deleted, _), (moved, _) = three_separate(matches)
-                postgres.sql(f"update contacts set last_name = 'Quux', email = null where contact_no = {updated}")
+                postgres.sql(
+                    f"update contacts set last_name = 'Quux', email = null where contact_no = {updated}"
+                )
                 postgres.sql(f"delete from contacts where contact_no = {deleted}")
                 postgres.sql(f"update contacts set contact_no = 99999 where contact_no = {moved}")
                 # A delete is two messages, and a change of key three.

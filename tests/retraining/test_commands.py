@@ -71,7 +71,7 @@ def test_retraining_after_drift_restores_the_recall_of_a_fresh_model(kafka, uniq
         events[name] = [{"type": "pair"} | pair._asdict() for pair in deduplicator.add(unseen)]
     print(report)
     for name, found in events.items():
-        print(f"{name}: recall {recall(found, matches):.4f}, {len(pairs(found)) / len(unseen):.2f} pairs a record")
+        print(f"{name}: recall {recall(found, matches):.4f}, {len(pairs(found)) / len(unseen):.2f} a record")
     assert recall(events["retrained"], matches) >= recall(events["fresh"], matches) - 0.01
 
 
@@ -115,7 +115,9 @@ def test_a_model_is_activated_from_a_file_or_by_the_start_of_its_id(app, command
 def test_the_latest_verdict_stands_and_other_messages_are_passed_over(app):
     said = [("match", 1, 2), ("non_match", "2", "1"), ("match", 3, 4), ("retract", 4, 3), ("match", 5, 5)]
     values = [{"type": kind, "left": left, "right": right} for kind, left, right in said]
-    app.kafka.produce(app.app.topics.feedback, [*values, b"\xff", None, {"type": "pair", "left": 6, "right": 7}])
+    app.kafka.produce(
+        app.app.topics.feedback, [*values, b"\xff", None, {"type": "pair", "left": 6, "right": 7}]
+    )
     assert read_verdicts(app.app) == {("\x1f\x1f1", "\x1f\x1f2"): False}
 
 

@@ -65,7 +65,10 @@ def test_poisoned_feedback_is_stopped_though_its_held_out_part_agrees(active, po
 
 
 def test_a_flood_of_pairs_and_a_costly_index_are_stopped(active):
-    assert failures(active, settings=GateSettings(max_visits=0.01), delta=0.95) == ["pair volume", "probe cost"]
+    assert failures(active, settings=GateSettings(max_visits=0.01), delta=0.95) == [
+        "pair volume",
+        "probe cost",
+    ]
 
 
 def test_losing_confident_pairs_is_stopped(active):
@@ -74,7 +77,9 @@ def test_losing_confident_pairs_is_stopped(active):
 
 def test_held_out_verdicts_fail_only_beyond_chance():
     def passes(only_active_wrong, only_candidate_wrong):
-        errors = np.repeat([[True, False], [False, True], [True, True]], [only_active_wrong, only_candidate_wrong, 50], 0)
+        errors = np.repeat(
+            [[True, False], [False, True], [True, True]], [only_active_wrong, only_candidate_wrong, 50], 0
+        )
         return gate.held_out_verdicts(*errors.T).passed
 
     assert [passes(0, 0), passes(9, 0), passes(8, 12), passes(0, 9)] == [True, True, True, False]
