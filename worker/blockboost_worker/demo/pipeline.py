@@ -47,9 +47,14 @@ class Pipeline:
 
     def new_pairs(self) -> list[PairEvent]:
         """The pairs committed since the last call."""
-        output = TopicPartition(_OUTPUT, 0)
-        _, end = self._events.get_watermark_offsets(output, _TIMEOUT_SECONDS)
-        self._wait_for(lambda: max(0, self._events.position([output])[0].offset) >= end)
+        partitions = self._events.assignment()
+        ends = [self._events.get_watermark_offsets(each, _TIMEOUT_SECONDS)[1] for each in partitions]
+
+        def caught_up() -> bool:
+            positions = self._events.position(partitions)
+            return all(max(0, at.offset) >= end for at, end in zip(positions, ends, strict=True))
+
+        self._wait_for(caught_up)
         messages, self._unread = self._unread, []
         return [event for event in decode_events(messages) if isinstance(event, PairEvent)]
 
@@ -72,7 +77,7 @@ class Pipeline:
 def embedded_pipeline(model: Model) -> Iterator[Pipeline]:
     broker = Producer({"test.mock.num.brokers": 1, "log_level": 2})
     (node,) = broker.list_topics(_INPUT, _TIMEOUT_SECONDS).brokers.values()
-    broker.list_topics(_OUTPUT, _TIMEOUT_SECONDS)
+    partitions = broker.list_topics(_OUTPUT, _TIMEOUT_SECONDS).topics[_OUTPUT].partitions
     with ExitStack() as stack:
         path = Path(stack.enter_context(TemporaryDirectory())) / "demo.model"
         model.save(path)
@@ -87,7 +92,7 @@ def embedded_pipeline(model: Model) -> Iterator[Pipeline]:
             fetch_wait_max_ms=10,
         )
         events = stack.enter_context(closing(Consumer(config)))
-        events.assign([TopicPartition(_OUTPUT, 0, OFFSET_BEGINNING)])
+        events.assign([TopicPartition(_OUTPUT, each, OFFSET_BEGINNING) for each in partitions])
         worker = Worker(settings, threading.Event(), embedded=True)
         running = stack.enter_context(ThreadPoolExecutor(1)).submit(worker.run)
         stack.callback(worker.stop.set)

@@ -67,7 +67,10 @@ def _stream_slowly(out: Console, pipeline: Pipeline, messages: Messages, records
         if likely:
             # The nearest pairs are plain copies, which show nothing.
             pair = likely[len(likely) * 2 // 3]
-            out.print(f"\n Duplicate: distance {pair.distance:.2f}, probability {pair.probability:.2f}", style="bold green")
+            out.print(
+                f"\n Duplicate: distance {pair.distance:.2f}, probability {pair.probability:.2f}",
+                style="bold green",
+            )
             out.print(
                 side_by_side(records.take([int(pair.left)]), records.take([int(pair.right)]), pair.evidence)
             )
