@@ -9,9 +9,15 @@ PARTS = {
     "scale": "cost, recall and memory at ten million records",
     "training": "default training, and the paper's Algorithm 1",
     "startup": "`--help`, and `dedupe --model` on 1,000 rows",
+    "stream.throughput": "the worker on Kafka, beside a bare copy loop and Quix Streams",
+    "stream.latency": "from produce to a committed read, beside the bare loop",
+    "stream.switch": "a change of model under traffic",
+    "stream.window": "memory over twelve windows",
+    "stream.restart": "back at work after a kill, at ten million records",
+    "stream.shards": "CPU per record and memory, from one to eight shards",
 }
 # Run only when named, since each takes several minutes.
-LONG = {"scale"}
+LONG = {"scale", "stream.restart", "stream.shards", "stream.window"}
 
 
 def main():
@@ -19,7 +25,7 @@ def main():
         prog="python -m benchmarks",
         description=__doc__,
         epilog="parts:\n"
-        + "\n".join(f"  {name:<12}{text}" + " (long)" * (name in LONG) for name, text in PARTS.items()),
+        + "\n".join(f"  {name:<19}{text}" + " (long)" * (name in LONG) for name, text in PARTS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("part", nargs="?", choices=[*PARTS, "all"], help="by default, all but the long ones")

@@ -1,4 +1,4 @@
-"""The oracle for delivery: one in-memory index fed the raw input in the ledger's order, with no Kafka between."""
+"""The oracle for delivery: one index in memory, fed the raw input in the ledger's order."""
 
 import json
 from collections import Counter

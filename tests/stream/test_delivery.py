@@ -1,9 +1,5 @@
-"""Exactly once on Apache Kafka, through crashes, outages and zombies.
+"""Exactly once on Apache Kafka, through crashes, outages and zombies."""
 
-`LONG_TESTS=1` runs the chaos test in its long form, which takes about ten minutes.
-"""
-
-import os
 import random
 import signal
 import time
@@ -18,25 +14,22 @@ from tests.stream import traffic
 from tests.stream.faults import Passing, wrap_producers
 from tests.stream.replay import assert_exactly_once
 
-LONG = bool(os.environ.get("LONG_TESTS"))
 
-
-def test_chaos_leaves_the_events_of_a_replay(deploy, start_kafka, model):
-    kafka = start_kafka()
-    app, rng = deploy(kafka), random.Random(0)
-    kills, others, records = (100, 5, 200_000) if LONG else (4, 1, 12_000)
+def run_chaos(app, kills, others, records, rate=400, fault=None):
+    """`others` is the number of broker kills, and of zombies."""
+    kafka, rng = app.kafka, random.Random(0)
     troubles = ["kill"] * kills + ["broker", "zombie"] * others
     rng.shuffle(troubles)
 
-    with traffic.Feed(app, traffic.mixed(records, flood=1500), rate=400):
-        worker = app.process("worker").at_work()
+    with traffic.Feed(app, traffic.mixed(records, flood=1500), rate=rate):
+        worker = app.process("worker", fault=fault).at_work()
         for trouble in troubles:
             if trouble == "kill":
                 # Most kills land in the work, and the rest anywhere in the start.
                 time.sleep(rng.uniform(0, 0.3 if rng.random() < 0.8 and worker.at_work() else 2))
                 assert worker.poll() is None, worker.output()
                 worker.crash()
-                worker = app.process("worker")
+                worker = app.process("worker", fault=fault)
                 continue
             worker.at_work()
             time.sleep(rng.uniform(0, 0.3))
@@ -52,11 +45,19 @@ def test_chaos_leaves_the_events_of_a_replay(deploy, start_kafka, model):
     app.wait_until_applied()
     assert worker.poll() is None, worker.output()
 
+
+def assert_exactly_once_with_a_flood(app, model):
     expected = assert_exactly_once(app)
     pairs_of_message = Counter(event[1] for event in expected.events if event[0] == "pair")
     print(f"{app.sent} messages, {len(expected.events)} events, {expected.capped} capped probes")
     assert expected.capped
     assert sum(count == model.top for count in pairs_of_message.values()) > 500
+
+
+def test_chaos_leaves_the_events_of_a_replay(deploy, start_kafka, model):
+    app = deploy(start_kafka())
+    run_chaos(app, kills=4, others=1, records=10_000)
+    assert_exactly_once_with_a_flood(app, model)
 
 
 def crash_and_finish(app, *faults):

@@ -24,11 +24,13 @@ def models_in_turn(app):
     return [model for model, before in zip(used, [None, *used], strict=False) if model != before]
 
 
-def test_a_switch_and_a_rollback_equal_a_replay_through_kills(deploy, model, other_model):
-    app, messages = deploy(), traffic.mixed(30_000, flood=300)
-    app.send(messages[:5000])
-    with traffic.Feed(app, messages[5000:], rate=150, send_rest=False):
+def switch_and_roll_back(app, model, other_model, stored, rate):
+    messages = traffic.mixed(stored + 200 * rate, flood=300)
+    app.send(messages[: len(messages) * stored // (stored + 200 * rate)])
+    with traffic.Feed(app, messages[app.sent :], rate, send_rest=False):
         worker = app.process("worker", fault="die-in-build").at_work()
+        backlog = app.sent
+        app.wait_until(lambda checkpoint: checkpoint.next_sequence >= backlog, "the backlog")
         app.activate(other_model)
         assert worker.wait(120) == -signal.SIGKILL
         assert app.process("worker", fault="die-at-switch").wait(120) == -signal.SIGKILL
@@ -41,6 +43,10 @@ def test_a_switch_and_a_rollback_equal_a_replay_through_kills(deploy, model, oth
     app.work_off()
     assert models_in_turn(app) == [model.id, other_model.id, model.id]
     assert_exactly_once(app)
+
+
+def test_a_switch_and_a_rollback_equal_a_replay_through_kills(deploy, model, other_model):
+    switch_and_roll_back(deploy(), model, other_model, stored=5000, rate=150)
 
 
 def test_damaged_and_unfit_models_are_refused_and_the_old_goes_on(deploy, kafka, model, other_model):

@@ -49,6 +49,7 @@ class Hasher:
             self._start(stack)
             stack.callback(self.ready.clear)
             self.ready.set()
+            log.info("At work with model %s", self._reader.model.id)
             every_second, report = Every(1), ProgressReport("Catching up")
             while not self.stop.is_set():
                 self.last_turn = time.monotonic()

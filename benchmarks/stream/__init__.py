@@ -1,0 +1,1 @@
+"""Benchmarks on Apache Kafka, which they start on loopback as the tests do."""
