@@ -10,13 +10,12 @@ from blockboost.simd import LINE, get, popcount, prefetch, weighted_hamming
 
 @kernel
 def _between(
-    left: np.ndarray, right: np.ndarray, stored: int, terms: np.ndarray, differences: np.ndarray
+    left: np.ndarray, left_rows: np.ndarray, right: np.ndarray, right_rows: np.ndarray, stored: int, terms: np.ndarray, differences: np.ndarray
 ) -> None:
-    for pair in range(len(left)):
-        present = left[pair, stored + PRESENT] & right[pair, stored + PRESENT]
-        differences[pair] = weighted_hamming(
-            left, pair * left.shape[1], right, pair * right.shape[1], present, terms, len(terms)
-        )
+    for pair in range(len(left_rows)):
+        one, other = left_rows[pair] * left.shape[1], right_rows[pair] * right.shape[1]
+        present = get(left, one + stored + PRESENT) & get(right, other + stored + PRESENT)
+        differences[pair] = weighted_hamming(left, one, right, other, present, terms, len(terms))
 
 
 @kernel
@@ -104,10 +103,10 @@ class Metric:
         """The largest weighted difference within δ."""
         return int(delta / self._unit + 1e-6)
 
-    def between(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        """The distance between each left code and the right code in the same row."""
-        differences = np.empty(len(left), np.int64)
-        _between(left, right, self.stored, self.terms, differences)
+    def between(self, left: np.ndarray, left_rows: np.ndarray, right: np.ndarray, right_rows: np.ndarray) -> np.ndarray:
+        """The distance from each of these left codes to its right one."""
+        differences = np.empty(len(left_rows), np.int64)
+        _between(left, left_rows, right, right_rows, self.stored, self.terms, differences)
         return self.distance(differences)
 
     def by_field(

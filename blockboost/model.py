@@ -42,6 +42,7 @@ class Model:
         self.fields: tuple[Field, ...] = parts.vocabulary.fields
         self.field_names = self.evidence_fields = tuple(field.name for field in self.fields)
         self.summary: Summary = parts.summary
+        self.options = parts.options
         self.metric = Metric(parts)
         self.scorer = Scorer(parts.trees)
         self._encoder = Encoder(parts)
@@ -154,7 +155,8 @@ class Model:
         left, right = self.check_codes(left_codes), self.check_codes(right_codes)
         if len(left) != len(right):
             raise BlockBoostError(f"cannot compare {len(left)} codes with {len(right)}")
-        rows, distance = np.arange(len(left)), self.metric.between(left, right)
+        rows = np.arange(len(left))
+        distance = self.metric.between(left, rows, right, rows)
         by_field = self.metric.by_field(left, rows, right, rows)
         left_keys, right_keys = (side.view(np.uint32)[:, 2 * self.metric.stored :] for side in (left, right))
         shared = np.count_nonzero((left_keys == right_keys) & (left_keys != 0), axis=1)

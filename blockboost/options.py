@@ -49,6 +49,8 @@ class TrainingOptions(BaseModel):
             raise ValueError("give only one of delta, recall and budget")
         if (self.features == "sif") != (self.vectors is not None):
             raise ValueError("features 'sif' and vectors go together")
+        if self.features == "minhash" and self.method != "stumps":
+            raise ValueError("features 'minhash' need the method 'stumps'")
         if (self.lsh_k or self.lsh_l) and self.planner != "sampled":
             raise ValueError("lsh_k and lsh_l need the planner 'sampled'")
         return self

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 from pydantic import Field as Limits
 
 from blockboost.hashing.tokens import HEAVIEST, MOST_PLACEHOLDERS, Tokeniser
-from blockboost.options import MOST_BITS, MOST_TOP, KindName
+from blockboost.options import MOST_BITS, MOST_TOP, KindName, TrainingOptions
 
 MOST_FIELDS = 500
 Count = Annotated[int, Limits(ge=0, lt=2**31)]
@@ -140,6 +140,7 @@ class Parts(Part):
     link: bool = False
     expect: int = Limits(1, ge=1)
     summary: Summary = Summary()
+    options: TrainingOptions = TrainingOptions()  # as given, so that retraining can keep them
 
     @property
     def bit_sources(self) -> tuple[Word, ...] | tuple[Stump, ...]:

@@ -6,6 +6,7 @@ a whole view instead, and the view gets bits in proportion.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,27 +20,27 @@ _PASSES, _ROUNDS_PER_PASS = 7, 150
 
 @dataclass(frozen=True)
 class Weights:
-    """A distance, and the log-odds of a match that go with it."""
-
     share: np.ndarray  # [view], summing to 1
     missing: np.ndarray  # [view] the distance when either record lacks it
-    slope: float = 1
-    intercept: float = 0
 
     def distance(self, by_view: np.ndarray) -> np.ndarray:
         return np.asarray(np.where(np.isnan(by_view), self.missing.astype(np.float32), by_view) @ self.share)
 
-    def probability(self, by_view: np.ndarray) -> np.ndarray:
-        return sigmoid(self.intercept + self.slope * (1 - self.distance(by_view)))
+
+class Examples(NamedTuple):
+    """Pairs of one sort to learn from."""
+
+    by_view: np.ndarray  # [pair, view] distances; NaN where missing
+    is_match: bool
+    importance: float  # of all of them together
 
 
-def boost(
-    by_view: np.ndarray, labels: np.ndarray, importance: np.ndarray, allowed: np.ndarray | None = None
-) -> Weights:
-    """LogitBoost with an intercept, over two weak learners per view: lenient and strict on missing values.
-
-    by_view[pair, view] are distances, NaN where missing; `labels` are probabilities of a match.
-    """
+def boost(examples: Sequence[Examples], allowed: np.ndarray | None = None) -> Weights:
+    """LogitBoost with an intercept, over two weak learners per view: lenient and strict on missing values."""
+    by_view = np.concatenate([sort.by_view for sort in examples])
+    counts = [len(sort.by_view) for sort in examples]
+    labels = np.repeat([sort.is_match for sort in examples], counts)
+    importance = np.repeat([sort.importance / max(1, len(sort.by_view)) for sort in examples], counts)
     views = by_view.shape[1]
     chosen = np.arange(views) if allowed is None else np.flatnonzero(allowed)
     missing = np.isnan(by_view[:, chosen])
@@ -69,19 +70,19 @@ def boost(
     if weight.sum() < 1e-6:  # nothing tells these pairs apart
         weight[chosen] = 1
     missing_distance = 1 - (1 - _MILDEST_MISSING) * lenient / np.maximum(weight, 1e-9)
-    return Weights(weight / weight.sum(), missing_distance, float(weight.sum()), float(intercept))
+    return Weights(weight / weight.sum(), missing_distance)
 
 
 def keep_views(views: Sequence[View], weights: Weights, fields: int, words: int) -> np.ndarray:
     """Which views a code of so many words has room for.
 
-    Each field keeps its main view if it can, because a pair's evidence is read from it.
+    Each of the first `fields` fields keeps its main view if it can, because a pair's evidence is read from it.
     """
-    own = np.zeros(fields)
+    own = np.zeros(len(views))
     for view, share in zip(views, weights.share, strict=True):
         own[view.first] += share * (view.first == view.last)
-    priority = np.where(weights.share > 0.25 / words, weights.share, -1)
-    priority[:fields] = own + 0.6 / words
+    priority = np.where(weights.share >= min(0.25 / words, weights.share.max()), weights.share, -1)
+    priority[:fields] = own[:fields] + 0.6 / words
     kept = np.zeros(len(views), bool)
     kept[np.argsort(-priority, stable=True)[:words]] = True
     return kept & (priority > 0)

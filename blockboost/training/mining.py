@@ -1,67 +1,54 @@
-"""Finds matches and hard non-matches among the anchors' neighbours, without labels."""
+"""Tells matches from strangers among each anchor's neighbours, without labels.
 
-from dataclasses import dataclass
+Most of an anchor's neighbours are strangers, so they show how near chance brings a record. Seen against that,
+the number of strangers falls steeply with distance, and the matches are the plateau where the fall ends.
+"""
 
 import numpy as np
 
-from blockboost.training.boosting import Weights, boost
+from blockboost.scorer import sigmoid
 
-import os
-
-P = lambda n, d: float(os.environ.get(n, d))
-_ROUNDS = 3
-_MOST_NON_MATCHES = 40_000
+_BLUR = 0.03  # of the line between the two, in closeness
+_NEAREST_KNEE, _USUAL_KNEE = 0.6, 0.76
 
 
-@dataclass(frozen=True)
-class Examples:
-    """Pairs to learn from."""
-
-    by_view: np.ndarray  # [pair, view]
-    labels: np.ndarray
-    importance: np.ndarray
-
-    @classmethod
-    def of(cls, by_view: np.ndarray, label: float, total: float) -> "Examples":
-        count = len(by_view)
-        return cls(by_view, np.full(count, label), np.full(count, total / max(1, count)))
-
-    def __add__(self, other: "Examples") -> "Examples":
-        return Examples(
-            *(np.concatenate(both) for both in zip(vars(self).values(), vars(other).values(), strict=True))
-        )
-
-    def boost(self, allowed: np.ndarray | None = None) -> Weights:
-        return boost(self.by_view, self.labels, self.importance, allowed)
+def closeness(distance: np.ndarray, anchors: np.ndarray) -> np.ndarray:
+    """Each pair's distance as a share of the distance to its anchor's far neighbours. `anchors` is sorted."""
+    ordered = distance[np.argsort(anchors + distance / np.float64(4))]
+    counts = np.bincount(anchors)
+    far = ordered[np.maximum(0, np.cumsum(counts) - 1 - (counts + 7) // 10)]
+    crowded = counts >= 8
+    usual = max(0.3, float(np.median(far[crowded]))) if crowded.any() else 1
+    # An anchor's neighbours may all be copies of it.
+    return np.asarray(distance / np.where(crowded, np.maximum(far, 0.8 * usual), usual)[anchors])
 
 
-def strangers_as_close(distance: np.ndarray, anchors: np.ndarray) -> np.ndarray:
-    """For each pair, how many strangers its anchor would have this close by chance.
+def find_knee(closeness: np.ndarray, anchors: int, link: bool) -> float:
+    """The closeness at which the strangers' slope flattens."""
+    edges = np.arange(0, 1.2, 0.01)
+    centres = edges[:-1] + 0.005
+    blur = np.exp(-0.5 * ((centres[:, None] - centres) / 0.025) ** 2)
+    density = blur @ np.histogram(closeness, edges)[0] / blur.sum(axis=1) + 1
+    slope = np.gradient(np.log(density))
+    steepest = np.argmax(slope * ((centres > 0.7) & (centres < 0.95)))
+    flat = (centres < centres[steepest]) & (centres > 0.5) & (slope < 0.36 * slope[steepest]) & (density > 3)
+    if flat.any():
+        return max(_NEAREST_KNEE, float(centres[flat][-1]))
+    if link:  # whoever links sources expects matches, even if they do not stand out
+        return _USUAL_KNEE
+    # There may be no duplicates at all, so claim few.
+    return min(_USUAL_KNEE, float(np.sort(closeness)[min(len(closeness) - 1, anchors // 50)]) + _BLUR * (anchors < 200))
 
-    An anchor's farther neighbours are strangers, and their number falls off about exponentially with distance.
-    """
-    order = np.lexsort((distance, anchors))
-    ordered = distance[order]
-    starts = np.searchsorted(anchors, anchors)
-    counts = np.searchsorted(anchors, anchors, side="right") - starts
-    far, middle = ordered[starts + (counts - 1) * 4 // 5], ordered[starts + (counts - 1) * 2 // 5]
-    spread = far - middle
-    usual = max(1e-3, float(np.median(spread))) if len(spread) else 1
-    scale = (0.75 * usual + 0.25 * np.minimum(spread, 3 * usual)) / np.log(2)
-    return np.asarray(0.8 * counts * np.exp(np.minimum(20, (distance - far) / scale)))
+
+def inside(closeness: np.ndarray, knee: float) -> np.ndarray:
+    """The probability that each pair is closer than strangers come."""
+    return sigmoid((knee - closeness) / _BLUR)
 
 
-def mine(
-    by_view: np.ndarray, anchors: np.ndarray, weights: Weights, given: Examples, rng
-) -> tuple[Weights, Examples, np.ndarray]:
-    """Boost again and again on the pairs that the last weights were sure of."""
-    for _ in range(int(P("ROUNDS", _ROUNDS))):
-        chance = strangers_as_close(weights.distance(by_view), anchors)
-        matches, strangers = np.flatnonzero(chance < P("POS", 0.02)), np.flatnonzero(chance > P("NEG", 1))
-        strangers = rng.permutation(strangers)[:_MOST_NON_MATCHES]
-        trust = len(matches) / (len(matches) + 50)
-        examples = (
-            given + Examples.of(by_view[matches], 1, trust) + Examples.of(by_view[strangers], 0, P("NEGW", 3))
-        )
-        weights = examples.boost()
-    return weights, examples, chance
+def knee_holding(count: float, closeness: np.ndarray, eligible: np.ndarray) -> float:
+    """The knee inside which the eligible pairs add up to `count`."""
+    low, high = 0.0, 0.9
+    for _ in range(12):
+        middle = (low + high) / 2
+        low, high = (middle, high) if inside(closeness, middle) @ eligible < count else (low, middle)
+    return high

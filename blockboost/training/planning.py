@@ -19,7 +19,6 @@ from blockboost.simd import SYMBOLS, get, mix, put
 
 _LONGEST = 8
 _BEAM = 4
-_ENOUGH = 3e-4  # share of the matches left uncovered
 _MOST_VIEWS = 48
 
 Recipe = tuple[int, ...]  # the views of a substring's symbols, sorted
@@ -83,17 +82,17 @@ class Planner:
         return float((counted + min(1, guess * self._pairs)) / self._pairs)
 
     def plan(
-        self, similarities: np.ndarray, importance: np.ndarray, size: int, visits: float, most: int
+        self, similarities: np.ndarray, importance: np.ndarray, size: int, visits: float, most: int, enough: float = 3e-4
     ) -> tuple[Plan, float]:
         """At most `most` substrings for an index of `size` records, in which a probe visits about `visits`.
 
-        Also returns the visits that it expects.
+        It stops once the share of the matches left uncovered is `enough`. Also returns the visits that it expects.
         """
         uncovered, spent = (importance / importance.sum()).astype(np.float32), 0.0
         recipes: list[Recipe] = []
         used: Counter[int] = Counter()
         substrings = []
-        while len(recipes) < most and uncovered.sum() > _ENOUGH and self._views:
+        while len(recipes) < most and uncovered.sum() > enough and self._views:
             allowance = max(visits - spent, visits / 8) / (most - len(recipes))
             recipe = self._best_recipe(similarities, uncovered, size / allowance)
             if not recipe:

@@ -35,7 +35,6 @@ class Neighbours:
     """Anchors are the first rows of `records`. Pairs are sorted by anchor."""
 
     records: Records
-    anchors: int
     left: np.ndarray  # [pair] an anchor's row
     right: np.ndarray  # [pair] its neighbour's row
 
@@ -86,7 +85,7 @@ def find_neighbours(
     batches: Batches,
     total: int,
     count: int,
-    report: Callable[[int], None],
+    report: Callable[[int], None] = lambda done: None,
 ) -> Neighbours:
     """Each anchor's `count` nearest other records. The anchors are indexed, and the input streams past them."""
     index = Index(model)
@@ -135,7 +134,7 @@ def find_neighbours(
             waiting = 0
         report(int(places[-1]) + 1)
     left, right = prune()
-    return Neighbours(pool[0], len(anchors), left, right)
+    return Neighbours(pool[0], left, right)
 
 
 def _encode(model: Model, records: Records) -> np.ndarray:

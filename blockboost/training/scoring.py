@@ -1,0 +1,74 @@
+"""Trains the scorer: small boosted trees that learn, from two codes alone, what training made of the pairs."""
+
+import numpy as np
+
+from blockboost.model import Model
+from blockboost.parts import Tree
+from blockboost.records import Records
+from blockboost.scorer import to_levels
+from blockboost.training import classes
+from blockboost.training.study import PairSet, Study
+from blockboost.training.trees import boost_trees
+from blockboost.training.verdicts import Verdicts
+
+_LIKELY, _DOUBTFUL, _UNLIKELY = 20_000, 20_000, 10_000  # pairs to learn from
+_COPIES = 1000
+
+
+def train_scorer(
+    model: Model, study: Study, verdicts: Verdicts, distance: np.ndarray, rng: np.random.Generator
+) -> tuple[Tree, ...]:
+    fields, outline = len(model.fields), study.outline
+    rows, weights = _thin_out(verdicts, distance, rng)
+    by_field, match = study.near_by_view[rows, :fields], verdicts.match[rows]
+    sharpened = (match + 2 * classes.sharpen(by_field, match, weights, rng)) / 3
+    # Made-up pairs speak where the data is silent, so they count for little once it has duplicates of its own.
+    made_up = 0.3 / (1 + verdicts.match.sum() / 200)
+    copies = _copies(study.sample.slice(0, _COPIES), model)
+    sets = [
+        (study.near.only(rows), by_field, sharpened, weights),
+        (outline.made_up, outline.made_up_by_view, 1.0, made_up),
+        (outline.random, outline.random_by_view, 0.0, 0.3),
+        (copies, outline.measure(copies), 1.0, max(made_up, 0.5 * bool(study.deciding))),
+    ]
+    levels = [_levels(model, pairs) for pairs, _, _, _ in sets]
+    labels = [np.minimum(label, study.allowed_by_identifiers(by_view[:, :fields])) for _, by_view, label, _ in sets]
+    importance = [np.broadcast_to(weight, len(pairs)) for pairs, _, _, weight in sets]
+    # A copy is a match beyond doubt, and a filter that drops duplicates needs a probability that says so.
+    identical = np.nansum(by_field, axis=1) == 0
+    labels[0][identical & (labels[0] > 0.9)] = 1
+    return boost_trees(
+        np.hstack([*levels, _levels(model, study.labelled)]),
+        np.concatenate([*labels, study.verdicts]),
+        np.concatenate([*importance, np.full(len(study.verdicts), 3.0)]),
+    )
+
+
+def _thin_out(verdicts: Verdicts, distance: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Some of the neighbour pairs, the telling ones most of all, and how many pairs each stands for."""
+    likely = verdicts.match > 0.05
+    doubtful = ~likely & ((verdicts.close > 0.003) | (distance < np.quantile(np.append(distance, 1), 0.08)))
+    rows, weights = [], []
+    for stratum, most in ((likely, _LIKELY), (doubtful, _DOUBTFUL), (~likely & ~doubtful, _UNLIKELY)):
+        rows.append(rng.permutation(np.flatnonzero(stratum))[:most])
+        weights.append(np.full(len(rows[-1]), max(1, np.count_nonzero(stratum) / most)))
+    return np.concatenate(rows), np.concatenate(weights)
+
+
+def _copies(records: Records, model: Model) -> PairSet:
+    """Each record beside itself, with one field blank in most."""
+    rows = np.arange(len(records))
+    turn = rows % (len(model.fields) + 2) if len(model.fields) > 3 else np.full(len(rows), -1)
+    pieces, originals = [records], []
+    for number in np.unique(turn):
+        some = records.take(turn == number)
+        kept = {name: some.fields[name] for place, name in enumerate(model.field_names) if place != number}
+        pieces.append(Records(some.ids, kept))
+        originals.append(rows[turn == number])
+    return PairSet(Records.concat(pieces), np.concatenate(originals), len(rows) + rows)
+
+
+def _levels(model: Model, pairs: PairSet) -> np.ndarray:
+    codes = model.check_codes(model.encode(pairs.records))
+    sides = codes, pairs.left, codes, pairs.right
+    return to_levels(model.metric.between(*sides), model.metric.by_field(*sides))[0]

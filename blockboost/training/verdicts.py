@@ -1,0 +1,66 @@
+"""Decides which neighbours are matches, and boosts the view weights on them."""
+
+import numpy as np
+
+from blockboost.training import classes, mining
+from blockboost.training.boosting import Examples, Weights, boost
+from blockboost.training.study import Study
+
+_ROUNDS = 2
+_MOST_MATCHES, _MOST_NON_MATCHES = 20_000, 40_000
+
+
+class Verdicts:
+    """For each of the study's neighbour pairs, the probability that it is `close`, and that it is a `match`."""
+
+    def __init__(self, study: Study, link: bool, rng: np.random.Generator) -> None:
+        self._study, self._rng = study, rng
+        outline, by_view = study.outline, study.near_by_view
+        self.weights = outline.weights
+        self.close = self.match = np.zeros(len(by_view))
+        if len(by_view):
+            self._mine(link)
+        else:
+            self.examples = self._examples()
+
+    def _mine(self, link: bool) -> None:
+        study, outline, by_view = self._study, self._study.outline, self._study.near_by_view
+        fields = len(outline.fields)
+        closeness = mining.closeness(self.weights.distance(by_view), study.near.left)
+        self.close = mining.inside(closeness, mining.find_knee(closeness, study.anchors, link))
+        known = study.labelled_by_view[study.verdicts, :fields]
+        related = classes.relatives(
+            outline.fields, by_view[:, :fields], self.close, outline.random_by_view[:, :fields], known, self._rng
+        )
+        eligible = (1 - related) * study.allowed_by_identifiers(by_view[:, :fields])
+        self.match = self.close * eligible
+        # Better weights change which pairs are matches, but not how many: the first count is the least biased.
+        count = self.match.sum()
+        for _ in range(_ROUNDS):
+            self.weights = boost(self._examples())
+            closeness = mining.closeness(self.weights.distance(by_view), study.near.left)
+            self.match = eligible * mining.inside(closeness, mining.knee_holding(count, closeness, eligible))
+        self.close = np.maximum(self.match, self.close * (1 - eligible))
+        self.examples = self._examples()
+
+    def _examples(self) -> list[Examples]:
+        study, outline = self._study, self._study.outline
+
+        def some(chosen: np.ndarray, most: int) -> np.ndarray:
+            return np.asarray(study.near_by_view[self._rng.permutation(np.flatnonzero(chosen))[:most]])
+
+        def trusted(by_view: np.ndarray, is_match: bool, importance: float) -> Examples:
+            return Examples(by_view, is_match, importance * len(by_view) / (len(by_view) + 50))
+
+        return [
+            Examples(outline.made_up_by_view, True, 0.1),
+            Examples(outline.random_by_view, False, 0.1),
+            Examples(outline.far_by_view, False, 0.1),
+            trusted(some(self.match > 0.6, _MOST_MATCHES), True, 1),
+            trusted(some(self.match < 0.2, _MOST_NON_MATCHES), False, 3),
+            trusted(study.labelled_by_view[study.verdicts], True, 1),
+            trusted(study.labelled_by_view[~study.verdicts], False, 1),
+        ]
+
+    def boost(self, allowed: np.ndarray) -> Weights:
+        return boost(self.examples, allowed)
