@@ -10,7 +10,13 @@ from blockboost.simd import LINE, get, popcount, prefetch, weighted_hamming
 
 @kernel
 def _between(
-    left: np.ndarray, left_rows: np.ndarray, right: np.ndarray, right_rows: np.ndarray, stored: int, terms: np.ndarray, differences: np.ndarray
+    left: np.ndarray,
+    left_rows: np.ndarray,
+    right: np.ndarray,
+    right_rows: np.ndarray,
+    stored: int,
+    terms: np.ndarray,
+    differences: np.ndarray,
 ) -> None:
     for pair in range(len(left_rows)):
         one, other = left_rows[pair] * left.shape[1], right_rows[pair] * right.shape[1]
@@ -78,7 +84,7 @@ class Metric:
         self._field_parts = np.array(field_parts, np.int64).reshape(-1, 2)
 
     def _terms(self, by_plane: bool) -> np.ndarray:
-        """Bits that weigh alike within a word take one popcount; others take one per binary digit of weight."""
+        """A word whose bits weigh alike takes one popcount; others take one per binary digit of weight."""
         planes = [(self.weights > 0, self.weights.max(axis=1), self.missing)]
         if by_plane:
             planes = [
@@ -103,7 +109,9 @@ class Metric:
         """The largest weighted difference within δ."""
         return int(delta / self._unit + 1e-6)
 
-    def between(self, left: np.ndarray, left_rows: np.ndarray, right: np.ndarray, right_rows: np.ndarray) -> np.ndarray:
+    def between(
+        self, left: np.ndarray, left_rows: np.ndarray, right: np.ndarray, right_rows: np.ndarray
+    ) -> np.ndarray:
         """The distance from each of these left codes to its right one."""
         differences = np.empty(len(left_rows), np.int64)
         _between(left, left_rows, right, right_rows, self.stored, self.terms, differences)

@@ -106,7 +106,7 @@ class Model:
     def replace(self, delta: float | None = None, top: int | None = None) -> "Model":
         """The same code with another δ or top."""
         changes = {name: value for name, value in (("delta", delta), ("top", top)) if value is not None}
-        return self._with(**changes) if changes else self
+        return self.with_parts(**changes) if changes else self
 
     def trim(self, bits: int) -> "Model":
         """A model of only the `bits` most important bits."""
@@ -123,9 +123,9 @@ class Model:
         if plan.planner == "sampled":
             size = len(plan.substrings[0].bits), len(plan.substrings)
             plan = planners.sampled(Metric(parts), self.delta, self.expect, *size, seed=0)
-        return self._with(words=words, stumps=parts.stumps, plan=plan)
+        return self.with_parts(words=words, stumps=parts.stumps, plan=plan)
 
-    def _with(self, **changes: Any) -> "Model":
+    def with_parts(self, **changes: Any) -> "Model":
         parts = self.parts.model_copy(update=changes)
         if parts.plan.planner == "pigeonhole":  # it is exact only for the δ and bits that it was made for
             parts = parts.model_copy(
@@ -149,7 +149,7 @@ class Model:
         """The codes as kernels read them."""
         if codes.ndim != 2 or codes.shape[1] != self.width or codes.dtype not in (np.uint64, np.int64):
             raise BlockBoostError(f"codes of this model are rows of {self.width} 64-bit words")
-        return np.require(codes, requirements="CAW").view(np.int64)
+        return np.require(codes, requirements=["C", "A", "W"]).view(np.int64)
 
     def compare(self, left_codes: np.ndarray, right_codes: np.ndarray) -> Comparison:
         left, right = self.check_codes(left_codes), self.check_codes(right_codes)
@@ -166,7 +166,7 @@ class Model:
         return np.asarray(codes[:, self.metric.stored + PRESENT] != 0)
 
     def bit_balance(self, codes: np.ndarray) -> float:
-        """The share of bits that two random records differ in: 0.5 at best, and lower as records grow alike."""
+        """The share of bits that two random records differ in: 0.5 at best, less as records grow alike."""
         codes, words = self.check_codes(codes), self.parts.word_count
         present = codes[:, self.metric.stored + PRESENT, None] >> np.arange(words) & 1
         bits = np.unpackbits(codes[:, :words].copy().view(np.uint8), axis=1, bitorder="little")

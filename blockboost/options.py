@@ -14,34 +14,45 @@ class TrainingOptions(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    fields: tuple[str, ...] | None = Field(None, description="Fields to match on; by default, all.")
-    exact: tuple[str, ...] = Field((), description="Fields that must agree in every pair.")
+    fields: tuple[str, ...] | None = Field(default=None, description="Fields to match on; by default, all.")
+    exact: tuple[str, ...] = Field(default=(), description="Fields that must agree in every pair.")
     kinds: dict[str, KindName] = Field(
-        {},
+        default={},
         description="Kinds to use in place of the inferred: text, phone, email, date, number, code, vector.",
     )
-    link: bool = Field(False, description="Pair only records from different sources.")
-    expect: int | None = Field(None, ge=1, description="How many records the index will hold.")
+    link: bool = Field(default=False, description="Pair only records from different sources.")
+    expect: int | None = Field(default=None, ge=1, description="How many records the index will hold.")
     delta: float | None = Field(
-        None, ge=0, le=2, description="Largest distance of a pair; by default, learnt."
+        default=None, ge=0, le=2, description="Largest distance of a pair; by default, learnt."
     )
-    top: int = Field(20, ge=1, le=MOST_TOP, description="Most pairs for one new record.")
-    recall: float | None = Field(None, gt=0, le=1, description="Choose δ to keep this share of the matches.")
-    budget: float | None = Field(None, gt=0, description="Choose δ to give this many pairs per record.")
-    seed: int = Field(0, ge=0, lt=2**63, description="The same records and seed give the same model.")
+    top: int = Field(default=20, ge=1, le=MOST_TOP, description="Most pairs for one new record.")
+    recall: float | None = Field(
+        default=None, gt=0, le=1, description="Choose δ to keep this share of the matches."
+    )
+    budget: float | None = Field(
+        default=None, gt=0, description="Choose δ to give this many pairs per record."
+    )
+    seed: int = Field(default=0, ge=0, lt=2**63, description="The same records and seed give the same model.")
     method: Literal["views", "stumps"] = Field(
-        "views", description="Boost a weight per view, or single stumps as in the paper's Algorithm 1."
+        default="views",
+        description="Boost a weight per view, or single stumps as in the paper's Algorithm 1.",
     )
     features: Literal["projections", "minhash", "sif"] = Field(
-        "projections", description="Random projections of shingles, their MinHash, or SIF over word vectors."
+        default="projections",
+        description="Random projections of shingles, their MinHash, or SIF over word vectors.",
     )
-    vectors: str | None = Field(None, description="Word vectors for SIF: a text file or a model-hub name.")
+    vectors: str | None = Field(
+        default=None, description="Word vectors for SIF: a text file or a model-hub name."
+    )
     planner: Literal["auto", "learnt", "pigeonhole", "sampled"] = Field(
-        "auto", description="How the index finds codes within δ; auto is exact on small data, else learnt."
+        default="auto",
+        description="How the index finds codes within δ; auto is exact on small data, else learnt.",
     )
-    lsh_k: int | None = Field(None, ge=1, le=256, description="Bits per substring of the sampled planner.")
-    lsh_l: int | None = Field(None, ge=1, le=256, description="Substrings of the sampled planner.")
-    bits: int | None = Field(None, ge=1, le=MOST_BITS, description="Most bits in a code.")
+    lsh_k: int | None = Field(
+        default=None, ge=1, le=256, description="Bits per substring of the sampled planner."
+    )
+    lsh_l: int | None = Field(default=None, ge=1, le=256, description="Substrings of the sampled planner.")
+    bits: int | None = Field(default=None, ge=1, le=MOST_BITS, description="Most bits in a code.")
 
     @model_validator(mode="after")
     def _agree(self) -> Self:

@@ -24,8 +24,8 @@ class Field(Part):
     name: str
     kind: KindName
     exact: bool = False
-    digits: int = Limits(9, ge=1, le=15)  # of a phone number, counted from its end
-    placeholders: tuple[Hash, ...] = Limits((), max_length=MOST_PLACEHOLDERS)
+    digits: int = Limits(default=9, ge=1, le=15)  # of a phone number, counted from its end
+    placeholders: tuple[Hash, ...] = Limits(default=(), max_length=MOST_PLACEHOLDERS)
 
 
 class View(Part):
@@ -41,7 +41,7 @@ class Vocabulary(Part):
 
     fields: tuple[Field, ...] = Limits(min_length=1, max_length=MOST_FIELDS)
     idf: bytes = bytes(2)
-    rare_weight: int = Limits(1, ge=1, le=HEAVIEST)
+    rare_weight: int = Limits(default=1, ge=1, le=HEAVIEST)
     least_evidence: Count = 1  # the weight of a record's values below which it matches nothing
     sif_words: bytes = b""
     sif_vectors: bytes = b""
@@ -73,7 +73,7 @@ class Word(Part):
     block: Block
     weight: int = Limits(ge=0, lt=2**24)
     missing: float = Limits(ge=0, le=1)  # the share of bits taken to differ when either record lacks the view
-    bits: int = Limits(64, ge=1, le=64)
+    bits: int = Limits(default=64, ge=1, le=64)
 
 
 class Stump(Part):
@@ -96,14 +96,14 @@ class Substring(Part):
 
     symbols: tuple[Symbol, ...] = ()
     bits: tuple[Count, ...] = ()
-    radius: int = Limits(0, ge=0, le=2)
+    radius: int = Limits(default=0, ge=0, le=2)
 
 
 class Plan(Part):
     """How the index finds candidates. With no substrings, it scans."""
 
     planner: Literal["learnt", "pigeonhole", "sampled"] = "pigeonhole"
-    substrings: tuple[Substring, ...] = Limits((), max_length=512)
+    substrings: tuple[Substring, ...] = Limits(default=(), max_length=512)
     cap: Count = 0  # the newest entries with one key that a probe visits; 0 is all
 
 
@@ -131,14 +131,14 @@ class Summary(Part):
 
 class Parts(Part):
     vocabulary: Vocabulary
-    words: tuple[Word, ...] = Limits((), max_length=MOST_BITS // 64)
-    stumps: tuple[Stump, ...] = Limits((), max_length=MOST_BITS)
+    words: tuple[Word, ...] = Limits(default=(), max_length=MOST_BITS // 64)
+    stumps: tuple[Stump, ...] = Limits(default=(), max_length=MOST_BITS)
     plan: Plan = Plan()
     trees: tuple[Tree, ...] = ()
-    delta: float = Limits(1, ge=0, le=2)
-    top: int = Limits(20, ge=1, le=MOST_TOP)
+    delta: float = Limits(default=1, ge=0, le=2)
+    top: int = Limits(default=20, ge=1, le=MOST_TOP)
     link: bool = False
-    expect: int = Limits(1, ge=1)
+    expect: int = Limits(default=1, ge=1)
     summary: Summary = Summary()
     options: TrainingOptions = TrainingOptions()  # as given, so that retraining can keep them
 

@@ -57,8 +57,8 @@ def theorem_k_and_l(margin: float, pairs: float, failure: float) -> tuple[int, f
 def sampled(metric: Metric, delta: float, expect: int, k: int | None, count: int | None, seed: int) -> Plan:
     """Appendix F: `count` substrings of k bits, each bit drawn by its weight.
 
-    By default a stranger shares a substring once in `expect`, and a pair at δ is found 95 times in 100, as far
-    as MOST_SUBSTRINGS allows.
+    By default a stranger shares a substring once in `expect`, and a pair at δ is found 95 times in 100, as
+    far as MOST_SUBSTRINGS allows.
     """
     k = k or max(1, math.ceil(math.log2(expect)))
     count = count or min(MOST_SUBSTRINGS, math.ceil(3 / max(1e-9, (1 - delta / 2) ** k)))

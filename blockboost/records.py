@@ -69,7 +69,7 @@ class Records:
 
         ids = take_out(id or find_column("id", names))
         if ids is None:
-            ids = strings.from_numbers(np.arange(first_row, first_row + rows)).cast(pa.string())
+            ids = strings.numerals(np.arange(first_row, first_row + rows))
         blank = np.flatnonzero(np.diff(strings.flatten([ids], rows)[1][0]) == 0)
         if len(blank):
             raise BlockBoostError(f"record {first_row + blank[0] + 1} has no id")

@@ -55,7 +55,7 @@ class Emitter(ir.IRBuilder):
 
 
 def _operation(emit: Callable[..., Any]) -> Any:
-    """Make `emit` callable from kernels. It gets arrays as pointers and numbers as int64, and gives an int64."""
+    """Make `emit` callable from kernels. Arrays reach it as pointers; numbers, both ways, are int64."""
 
     def typer(typing_context: Any, *given: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
@@ -151,7 +151,7 @@ def min_hash(
     symbols: Any,
     to: Any,
 ) -> None:
-    """symbols[to + i] is the token that wins the race seeded by seeds[to + i]; delays[weight] slows a token."""
+    """symbols[to + i] is the token that wins race seeds[to + i]; delays[weight] slows a token."""
     ints = ir.VectorType(I32, SYMBOLS)
     multipliers, best, winner = b.get(seeds, to, SYMBOLS), b.variable(ints(-1)), b.variable(ints(None))
     with b.between(start, stop) as loop:
@@ -168,7 +168,7 @@ def min_hash(
 def weighted_hamming(
     b: Emitter, left: Any, left_at: Any, right: Any, right_at: Any, present: Any, terms: Any, count: Any
 ) -> Any:
-    """Sum `count` terms[:, 4, LINE]: a line's first word, then a mask, a weight and a cost if missing per word."""
+    """Sum `count` terms[:, 4, LINE]: a line's first word, then its words' masks, weights and missing costs."""
     longs = ir.VectorType(I64, LINE)
     total = b.variable(longs(None))
     with b.between(I64(0), count) as loop:

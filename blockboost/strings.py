@@ -51,3 +51,7 @@ def from_numbers(numbers: np.ndarray) -> pa.Array:
     return pa.Array.from_buffers(
         pa.from_numpy_dtype(numbers.dtype), len(numbers), [None, pa.py_buffer(numbers)]
     )
+
+
+def numerals(numbers: np.ndarray) -> pa.Array:
+    return from_numbers(numbers).cast(pa.string())

@@ -67,7 +67,7 @@ def _assemble(
         mask = 0
         for word in range(words.shape[1]):
             put(codes, row * width + word, get(words, row * words.shape[1] + word))
-            mask |= np.int64(present[row, word]) << word
+            mask |= (1 if present[row, word] else 0) << word
         group = hash_bytes(labels, label_bounds[0, row], label_bounds[0, row + 1])
         for field in exact:
             group = mix(group, hashed.values[row, field])

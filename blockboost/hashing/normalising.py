@@ -75,7 +75,7 @@ def words(raw: np.ndarray, size: int, text: np.ndarray, to: int) -> int:
     flag = WORD_START
     for at in range(size):
         character = get(raw, at)
-        kept = np.int64(IS_LETTER_OR_DIGIT[np.uint64(min(character, 128))])
+        kept = get(IS_LETTER_OR_DIGIT, min(character, 128))
         put(text, to, character | flag)
         to += kept
         flag = flag if character == APOSTROPHE else (1 - kept) * WORD_START
@@ -171,7 +171,7 @@ def date(raw: np.ndarray, size: int, text: np.ndarray, to: int) -> int:
         year, day = (first, second) if year_first else (second, first)
     elif count == 3:
         year, month, day = (first, second, third) if year_first else (third, first, second)
-    elif digits == 8 and (joined // 10_000 > 1231 and joined // 100 % 100 <= 12 or joined % 10_000 < 1300):
+    elif digits == 8 and ((joined // 10_000 > 1231 and joined // 100 % 100 <= 12) or joined % 10_000 < 1300):
         year, month, day = joined // 10_000, joined // 100 % 100, joined % 100
     elif digits == 8:
         year, month, day = joined % 10_000, joined // 1_000_000, joined // 10_000 % 100

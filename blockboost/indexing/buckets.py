@@ -1,8 +1,8 @@
 """A hash table from 32-bit keys to slots, in buckets of one cache line.
 
-An entry is key << 32 | value; zero is empty. The value is a slot or, with LISTED set, the place in the table's
-pool of a list: its length, then its slots from oldest to newest. Entries are never taken out one by one: those
-of dead slots are passed over until `rebuild` drops them.
+An entry is key << 32 | value; zero is empty. The value is a slot or, with LISTED set, the place in the
+table's pool of a list: its length, then its slots from oldest to newest. Entries are never taken out one by
+one: those of dead slots are passed over until `rebuild` drops them.
 """
 
 import numpy as np

@@ -82,9 +82,9 @@ class Index:
     ) -> Changes:
         """Insert, update or delete each row in order, and find its pairs with the records before it.
 
-        A new record gets its `top` nearest, an updated one all within δ. An unchanged one gets none, but takes
-        its new sequence and time. With `owned`, every row probes, only those rows are stored, and none counts
-        as unchanged.
+        A new record gets its `top` nearest, an updated one all within δ. An unchanged one gets none, but
+        takes its new sequence and time. With `owned`, every row probes, only those rows are stored, and none
+        counts as unchanged.
         """
         batch = self._batch(codes, sequences, times)
         if np.any(np.diff(batch.sequences, prepend=self._last_sequence) <= 0):
@@ -122,13 +122,13 @@ class Index:
         return self._changes(batch, outcomes, *self._search(rule, batch, self.model.top, exact))
 
     def nearest(self, codes: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Like `search`, but bare: the rows, the sequences of their neighbours, and the distances."""
+        """A bare `search`: the rows, the sequences of their neighbours, and the distances."""
         batch = self._batch(codes, np.full(len(codes), _ALL), None)
         found, _, _ = self._search(self._rule, batch, top, exact=False)
         return found.rows, self._store.sequences[found.slots], self.model.metric.distance(found.differences)
 
     def expire(self, before: int) -> pa.Array:
-        """Remove the records whose time is earlier than `before`, and return their identities, oldest first."""
+        """Remove the records whose time is before this one, and return their identities, oldest first."""
         slots = np.flatnonzero(self._store.times < before)
         slots = slots[np.argsort(self._store.sequences[slots])]
         identities = self._store.identities(slots)

@@ -75,7 +75,7 @@ def _probe_and_insert(
     ends: np.ndarray,
     capped: np.ndarray,
 ) -> tuple[int, int, int]:
-    """keys[row, key_start + table]; flips[n, (table, what to XOR into the key)] are the probes beyond radius 0.
+    """keys[row, key_start + table]; flips[n, (table, what to XOR into the key)] are further probes.
 
     Row r's candidates end at ends[r + 1]. A row is done whole or not at all: returns the row at which it
     stopped, and the table whose pool needs more items (or one of the two negative codes), and how many.

@@ -1,7 +1,7 @@
 """Boosts a weight per view, and turns weights into the words of a code.
 
-Projections of one view are interchangeable, so choosing single lucky ones would overfit. A round adds weight to
-a whole view instead, and the view gets bits in proportion.
+Projections of one view are interchangeable, so choosing single lucky ones would overfit. A round adds weight
+to a whole view instead, and the view gets bits in proportion.
 """
 
 from collections.abc import Sequence
@@ -76,7 +76,8 @@ def boost(examples: Sequence[Examples], allowed: np.ndarray | None = None) -> We
 def keep_views(views: Sequence[View], weights: Weights, fields: int, words: int) -> np.ndarray:
     """Which views a code of so many words has room for.
 
-    Each of the first `fields` fields keeps its main view if it can, because a pair's evidence is read from it.
+    Each of the first `fields` fields keeps its main view if it can, because a pair's evidence is read from
+    it.
     """
     own = np.zeros(len(views))
     for view, share in zip(views, weights.share, strict=True):

@@ -34,7 +34,9 @@ class _Mixture:
         return cls(membership.sum(axis=0) + 1e-3, counts.reshape(-1, *grades.shape[1:]) + 0.2)
 
     @classmethod
-    def fit(cls, grades: np.ndarray, weights: np.ndarray, classes: int, rounds: int, rng: np.random.Generator) -> "_Mixture":
+    def fit(
+        cls, grades: np.ndarray, weights: np.ndarray, classes: int, rounds: int, rng: np.random.Generator
+    ) -> "_Mixture":
         mixture = cls.of(grades, rng.dirichlet(np.ones(classes), len(grades)) * weights[:, None])
         for _ in range(rounds):
             mixture = cls.of(grades, mixture.membership(grades) * weights[:, None])
@@ -101,7 +103,9 @@ def _related_classes(mixture: _Mixture, chance: np.ndarray, is_date: np.ndarray)
     return np.asarray(suspect & (common | large_loss | ((lost & is_date).any(axis=1) & (count >= 3))), float)
 
 
-def sharpen(by_field: np.ndarray, probability: np.ndarray, weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def sharpen(
+    by_field: np.ndarray, probability: np.ndarray, weights: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
     """Let classes of matches and of non-matches compete for the pairs that one distance leaves in doubt."""
     if probability @ weights < 30:
         return probability
@@ -110,10 +114,14 @@ def sharpen(by_field: np.ndarray, probability: np.ndarray, weights: np.ndarray, 
         _Mixture.fit(grades, weights * share, classes, 15, rng)
         for share, classes in ((probability, match_classes), (1 - probability, 12))
     ]
-    mixture = _Mixture(np.concatenate([side.mass for side in sides]), np.concatenate([side.counts for side in sides]))
+    mixture = _Mixture(
+        np.concatenate([side.mass for side in sides]), np.concatenate([side.counts for side in sides])
+    )
     prior = np.clip(probability, 0.003, 0.997)
     # The prior keeps the classes from drifting to whatever else fields have in common.
-    bias = np.outer(np.arange(len(mixture.mass)) < match_classes, 0.6 * np.log(prior / (1 - prior))).astype(np.float32)
+    bias = np.outer(np.arange(len(mixture.mass)) < match_classes, 0.6 * np.log(prior / (1 - prior))).astype(
+        np.float32
+    )
     for _ in range(8):
         mixture = _Mixture.of(grades, mixture.membership(grades, bias) * weights[:, None])
     return np.asarray(mixture.membership(grades, bias)[:, :match_classes].sum(axis=1))

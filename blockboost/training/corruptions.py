@@ -20,7 +20,7 @@ def corrupt(records: Records, fields: Sequence[Field], seed: int) -> Records:
         noise = rng.uniform(0.1, 0.6)
         for field, original, copy in zip(fields, originals, copies, strict=True):
             roll = rng.random() / noise
-            if not copy[row] or field.kind == "vector" and roll > 0.3:
+            if not copy[row] or (field.kind == "vector" and roll > 0.3):
                 continue
             if roll < 0.3 and len(fields) > 2:
                 copy[row] = "" if roll < 0.17 else rng.choice(original)

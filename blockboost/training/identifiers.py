@@ -1,8 +1,8 @@
 """Fields whose values are nearly all distinct, judged by the pairs that agree in everything else.
 
-If such twins never share the value, it is new in every message, like an event's UUID, and must have no weight.
-If some do and many do not, it names the thing itself, like an order's number: the same customer buying the
-same goods again is no duplicate.
+If such twins never share the value, it is new in every message, like an event's UUID, and must have no
+weight. If some do and many do not, it names the thing itself, like an order's number: the same customer
+buying the same goods again is no duplicate.
 """
 
 from collections.abc import Sequence
@@ -31,13 +31,25 @@ def _repeats(column: np.ndarray) -> float:
 
 
 def find_identifiers(
-    fields: Sequence[Field], records: Records, values: np.ndarray, anchors: int, left: np.ndarray, right: np.ndarray
+    fields: Sequence[Field],
+    records: Records,
+    values: np.ndarray,
+    anchors: int,
+    left: np.ndarray,
+    right: np.ndarray,
 ) -> Identifiers:
-    """values[record, field] are hashes; the first `anchors` records are a uniform sample, and `left` is among them."""
-    shown = [examples(records.fields[field.name]) if field.kind not in ("text", "email", "vector") and not field.exact else [] for field in fields]
+    """values[record, field] are hashes; the first `anchors` records are a uniform sample, and hold `left`."""
+    shown = [
+        examples(records.fields[field.name])
+        if field.kind not in ("text", "email", "vector") and not field.exact
+        else []
+        for field in fields
+    ]
     is_time, is_uuid = (np.array([test(texts) for texts in shown]) for test in (are_times, are_uuids))
     repeats = np.array([_repeats(column) for column in values[:anchors].T])
-    is_key = np.array([bool(texts) and field.kind != "date" for field, texts in zip(fields, shown, strict=True)])
+    is_key = np.array(
+        [bool(texts) and field.kind != "date" for field, texts in zip(fields, shown, strict=True)]
+    )
     suspects = is_time | (is_key & (repeats < 0.2) & ((values[:anchors] != 0).mean(axis=0) > 0.8))
     if not suspects.any() or suspects.all():
         return Identifiers([], {})
@@ -53,7 +65,7 @@ def find_identifiers(
     left, right = left[twins], right[twins]
 
     fleeting, deciding = [], {}
-    for number in np.flatnonzero(suspects):
+    for number in np.flatnonzero(suspects).tolist():
         column, field = values[:, number], fields[number]
         both = (column[left] != 0) & (column[right] != 0)
         count, equal = np.count_nonzero(both), np.count_nonzero(both & (column[left] == column[right]))
@@ -65,7 +77,11 @@ def find_identifiers(
             is_fleeting = field.kind != "phone" and count >= _ENOUGH and equal == 0
         if is_fleeting:
             fleeting.append(field.name)
-        elif not is_time[number] and count >= _ENOUGH and equal < (0.25 if field.kind == "phone" else 0.55) * count:
+        elif (
+            not is_time[number]
+            and count >= _ENOUGH
+            and equal < (0.25 if field.kind == "phone" else 0.55) * count
+        ):
             deciding[field.name] = max(equal / count, _explained_by_blanks(column[:anchors] == 0, left))
     return Identifiers(fleeting, deciding)
 

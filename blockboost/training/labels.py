@@ -19,7 +19,9 @@ NamedPairs = Iterable[tuple[Any, Any]]
 class Labels:
     """Pairs of ids or of identities."""
 
-    def __init__(self, matches: NamedPairs | None, non_matches: NamedPairs | None, rng: np.random.Generator) -> None:
+    def __init__(
+        self, matches: NamedPairs | None, non_matches: NamedPairs | None, rng: np.random.Generator
+    ) -> None:
         self._pairs: list[tuple[str, str]] = []
         self._verdicts: list[bool] = []
         for given, verdict in ((matches, True), (non_matches, False)):
@@ -45,10 +47,14 @@ class Labels:
         found = []
         for (left, right), verdict in zip(self._pairs, self._verdicts, strict=True):
             if max(uses[left], uses[right]) > 1:
-                raise BlockBoostError("ids repeat across sources or scopes, so the labels must name those too")
+                raise BlockBoostError(
+                    "ids repeat across sources or scopes, so the labels must name those too"
+                )
             if left in rows and right in rows:
                 found.append((rows[left], rows[right], verdict))
         if self._pairs and not found:
-            raise BlockBoostError("no labelled pair names two of the records; check which column holds the ids")
+            raise BlockBoostError(
+                "no labelled pair names two of the records; check which column holds the ids"
+            )
         lefts, rights, verdicts = np.array(found, np.int64).reshape(-1, 3).T.copy()
         return lefts, rights, verdicts.astype(bool)

@@ -37,7 +37,10 @@ def find_knee(closeness: np.ndarray, anchors: int, link: bool) -> float:
     if link:  # whoever links sources expects matches, even if they do not stand out
         return _USUAL_KNEE
     # There may be no duplicates at all, so claim few.
-    return min(_USUAL_KNEE, float(np.sort(closeness)[min(len(closeness) - 1, anchors // 50)]) + _BLUR * (anchors < 200))
+    return min(
+        _USUAL_KNEE,
+        float(np.sort(closeness)[min(len(closeness) - 1, anchors // 50)]) + _BLUR * (anchors < 200),
+    )
 
 
 def inside(closeness: np.ndarray, knee: float) -> np.ndarray:

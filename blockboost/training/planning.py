@@ -18,6 +18,7 @@ from blockboost.records import Records
 from blockboost.simd import SYMBOLS, get, mix, put
 
 _LONGEST = 8
+_DRAWN = 3 * _LONGEST  # unused symbols kept at hand for each view
 _BEAM = 4
 _MOST_VIEWS = 48
 
@@ -25,14 +26,14 @@ Recipe = tuple[int, ...]  # the views of a substring's symbols, sorted
 
 
 @kernel
-def _collisions(symbols: np.ndarray, chosen: np.ndarray, keys: np.ndarray, counts: np.ndarray) -> int:
-    """The pairs of records that agree in all chosen rows of symbols[symbol, record]. The rest is scratch."""
+def _collisions(symbols: np.ndarray, keys: np.ndarray, counts: np.ndarray) -> int:
+    """The pairs of records that agree in all rows of symbols[symbol, record]. The rest is scratch."""
     records, pairs = symbols.shape[1], 0
     for place in range(len(keys)):
         put(keys, place, 0)
     for record in range(records):
         key, whole = 0, True
-        for row in chosen:
+        for row in range(len(symbols)):
             symbol = get(symbols, row * records + record)
             key, whole = mix(key, symbol), whole & (symbol != 0)
         if whole:
@@ -53,9 +54,12 @@ class Planner:
         self._views = [view for view in views if view.tokeniser not in ("vector", "sif")][-_MOST_VIEWS * 4 :]
         blocks = [Block(view=view, seed=seed, features="minhash") for view in self._views for seed in (0, 1)]
         self._hasher = Hasher(vocabulary, blocks)
-        self._symbols = np.ascontiguousarray(
-            self._symbols_of(strangers)[:, :, :_LONGEST].reshape(len(strangers), -1).T
-        )
+        self._vocabulary, self._strangers = vocabulary, strangers
+        first = Hasher(vocabulary, blocks[::2]).run(strangers).symbols
+        self._drawn = {
+            (view, 0): first[:, view * SYMBOLS : (view + 1) * SYMBOLS].T.copy()
+            for view in range(len(self._views))
+        }
         self._pairs = max(1, len(strangers) * (len(strangers) - 1) // 2)
         self._scratch = np.empty((2, 2 << len(strangers).bit_length()), np.int64)
         self._collision_rate = cache(self._count_collision_rate)
@@ -68,9 +72,24 @@ class Planner:
         ours, theirs = self._symbols_of(left), self._symbols_of(right)
         return np.ascontiguousarray(((ours == theirs) & (ours != 0)).mean(axis=2, dtype=np.float32).T)
 
+    def _count(self, recipe: Recipe, numbers: list[int]) -> int:
+        """The pairs of strangers that share these symbols of these views."""
+        rows = []
+        for view, number in zip(recipe, numbers, strict=True):
+            seed, lane = divmod(number, SYMBOLS)
+            if (view, seed) not in self._drawn:
+                block = Block(view=self._views[view], seed=seed, features="minhash")
+                self._drawn[view, seed] = (
+                    Hasher(self._vocabulary, [block]).run(self._strangers).symbols.T.copy()
+                )
+            rows.append(self._drawn[view, seed][lane])
+        return int(_collisions(np.stack(rows), *self._scratch))
+
     def _count_collision_rate(self, recipe: Recipe) -> float:
-        rows = [view * _LONGEST + place - recipe.index(view) for place, view in enumerate(recipe)]
-        counted = _collisions(self._symbols, np.array(rows), *self._scratch)
+        numbers = [place - recipe.index(view) for place, view in enumerate(recipe)]
+        counted = (
+            sum(self._count(recipe, [number + shift for number in numbers]) for shift in (0, _LONGEST)) / 2
+        )
         # Below a few collisions the sample is blind, and fields are taken to be nearly independent.
         parts = [(view,) * count for view, count in Counter(recipe).items()]
         if len(recipe) == 1:
@@ -82,30 +101,59 @@ class Planner:
         return float((counted + min(1, guess * self._pairs)) / self._pairs)
 
     def plan(
-        self, similarities: np.ndarray, importance: np.ndarray, size: int, visits: float, most: int, enough: float = 3e-4
-    ) -> tuple[Plan, float]:
+        self,
+        similarities: np.ndarray,
+        importance: np.ndarray,
+        size: int,
+        visits: float,
+        most: int,
+        enough: float,
+    ) -> Plan:
         """At most `most` substrings for an index of `size` records, in which a probe visits about `visits`.
 
-        It stops once the share of the matches left uncovered is `enough`. Also returns the visits that it expects.
+        It stops once the share of the matches left uncovered is down to `enough`.
         """
         uncovered, spent = (importance / importance.sum()).astype(np.float32), 0.0
-        recipes: list[Recipe] = []
-        used: Counter[int] = Counter()
-        substrings = []
-        while len(recipes) < most and uncovered.sum() > enough and self._views:
-            allowance = max(visits - spent, visits / 8) / (most - len(recipes))
+        unused = [list(range(_DRAWN)) for _ in self._views]
+        substrings: list[Substring] = []
+        while len(substrings) < most and uncovered.sum() > enough and self._views:
+            allowance = max(visits - spent, visits / 8) / (most - len(substrings))
             recipe = self._best_recipe(similarities, uncovered, size / allowance)
             if not recipe:
                 break
             uncovered = uncovered * (1 - similarities[list(recipe)].prod(axis=0))
-            spent += size * self._collision_rate(recipe)
-            recipes.append(recipe)
-            symbols = []
-            for view in recipe:
-                symbols.append(Symbol(view=self._views[view], number=used[view]))
-                used[view] += self._views[view].tokeniser != "value"
+            numbers, collisions = self._fresh_symbols(recipe, unused)
+            spent += size * collisions / self._pairs
+            symbols = [
+                Symbol(view=self._views[view], number=number)
+                for view, number in zip(recipe, numbers, strict=True)
+            ]
             substrings.append(Substring(symbols=tuple(symbols)))
-        return Plan(planner="learnt", substrings=tuple(substrings), cap=max(64, int(visits))), spent
+        if not substrings:
+            return Plan()
+        return Plan(planner="learnt", substrings=tuple(substrings), cap=max(64, int(visits)))
+
+    def _fresh_symbols(self, recipe: Recipe, unused: list[list[int]]) -> tuple[list[int], int]:
+        """Symbols that no other substring has, and their collisions.
+
+        Under some seeds a token that most records have wins the race, so a few sets are tried.
+        """
+        tries = []
+        for attempt in range(3):
+            numbers = [
+                0
+                if self._views[view].tokeniser == "value"
+                else unused[view][attempt * recipe.count(view) + place - recipe.index(view)]
+                for place, view in enumerate(recipe)
+            ]
+            tries.append((self._count(recipe, numbers), attempt, numbers))
+        worth_changing = 2 * min(tries)[0] + 4
+        collisions, _, numbers = next(one for one in tries if one[0] <= worth_changing)
+        for view, number in zip(recipe, numbers, strict=True):
+            if self._views[view].tokeniser != "value":
+                unused[view].remove(number)
+                unused[view].append(max(number, *unused[view]) + 1)
+        return numbers, collisions
 
     def _best_recipe(self, similarities: np.ndarray, uncovered: np.ndarray, cost_per_rate: float) -> Recipe:
         """Beam search for the most cover per cost, where a table costs 1 and its visits add to that."""

@@ -41,6 +41,11 @@ class Volume:
         # An anchor's neighbours lie both before and after it, and a record is paired only with the former.
         return cls(within(match) / 2, (growth * strangers + within(np.maximum(0, close - match))) / 2)
 
+    def at_least(self, distance: np.ndarray, per_pair: float) -> "Volume":
+        """Raised to what a rehearsal found, each of whose pairs stands for this many per record."""
+        found = np.searchsorted(np.sort(distance), _GRID, side="right") * per_pair
+        return Volume(self.matches, np.maximum(self.others, found - self.matches))
+
     def at(self, delta: float) -> float:
         return float(np.interp(delta, _GRID, self.matches + self.others))
 
@@ -56,13 +61,15 @@ def choose_delta(options: TrainingOptions, volume: Volume, matches: np.ndarray, 
         return _last(total <= options.budget)
     affordable = _last((total <= _BUDGET) | (volume.others <= _SPARE))
     # Matches found without labels are the easier ones, so go well past the last of them.
-    needed = max(np.quantile(matches, 0.995) + 0.12 if len(matches) else 0, np.quantile(made_up, 0.995) + 0.05)
+    needed = max(
+        np.quantile(matches, 0.995) + 0.12 if len(matches) else 0, np.quantile(made_up, 0.995) + 0.05
+    )
     # However crowded the index, the nearest duplicates must pair.
     return _rounded_up(max(min(affordable, needed), min(0.9, np.quantile(made_up, 0.5))))
 
 
 def _last(allowed: np.ndarray) -> float:
-    return round(float(_GRID[max(0, np.count_nonzero(allowed) - 1)]), 3)
+    return round(float(_GRID[max(0, int(allowed.sum()) - 1)]), 3)
 
 
 def _rounded_up(distance: float) -> float:

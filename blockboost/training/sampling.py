@@ -71,7 +71,7 @@ def draw(batches: Batches, size: int, names: pa.Array, seed: int) -> Sample:
             kept = [prune()]
         if len(names):
             is_named = pc.or_(pc.is_in(batch.ids, names), pc.is_in(batch.identities(), names))
-            named.append(batch.take(np.from_dlpack(pc.indices_nonzero(is_named))))
+            named.append(batch.take(np.array(is_named.to_pylist())))
     if total < 2:
         raise BlockBoostError(f"training needs at least 2 records, and got {total}")
     records = prune()
@@ -87,12 +87,10 @@ def find_neighbours(
     count: int,
     report: Callable[[int], None] = lambda done: None,
 ) -> Neighbours:
-    """Each anchor's `count` nearest other records. The anchors are indexed, and the input streams past them."""
+    """Each anchor's `count` nearest other records. Anchors are indexed, and the input streams past."""
     index = Index(model)
     numbers = np.arange(len(anchors))
-    index.apply(
-        strings.from_numbers(numbers).cast(pa.string()), _encode(model, anchors), numbers, probe=False
-    )
+    index.apply(strings.numerals(numbers), _encode(model, anchors), numbers, probe=False)
     per_probe = int(np.clip(6 * count * len(anchors) / total, 3, 4 * count))
     # Columns of the pairs so far: the anchor, the neighbour's position in the input, and the distance.
     pairs = [(numbers[:0], numbers[:0], np.empty(0, np.float32))]

@@ -1,4 +1,4 @@
-"""Trains the scorer: small boosted trees that learn, from two codes alone, what training made of the pairs."""
+"""Trains the scorer: trees that learn to tell, from two codes alone, what training made of a pair."""
 
 import numpy as np
 
@@ -22,7 +22,7 @@ def train_scorer(
     rows, weights = _thin_out(verdicts, distance, rng)
     by_field, match = study.near_by_view[rows, :fields], verdicts.match[rows]
     sharpened = (match + 2 * classes.sharpen(by_field, match, weights, rng)) / 3
-    # Made-up pairs speak where the data is silent, so they count for little once it has duplicates of its own.
+    # Made-up pairs speak where the data is silent, and count for little once it has real duplicates.
     made_up = 0.3 / (1 + verdicts.match.sum() / 200)
     copies = _copies(study.sample.slice(0, _COPIES), model)
     sets = [
@@ -32,7 +32,9 @@ def train_scorer(
         (copies, outline.measure(copies), 1.0, max(made_up, 0.5 * bool(study.deciding))),
     ]
     levels = [_levels(model, pairs) for pairs, _, _, _ in sets]
-    labels = [np.minimum(label, study.allowed_by_identifiers(by_view[:, :fields])) for _, by_view, label, _ in sets]
+    labels = [
+        np.minimum(label, study.allowed_by_identifiers(by_view[:, :fields])) for _, by_view, label, _ in sets
+    ]
     importance = [np.broadcast_to(weight, len(pairs)) for pairs, _, _, weight in sets]
     # A copy is a match beyond doubt, and a filter that drops duplicates needs a probability that says so.
     identical = np.nansum(by_field, axis=1) == 0
@@ -44,7 +46,9 @@ def train_scorer(
     )
 
 
-def _thin_out(verdicts: Verdicts, distance: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _thin_out(
+    verdicts: Verdicts, distance: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     """Some of the neighbour pairs, the telling ones most of all, and how many pairs each stands for."""
     likely = verdicts.match > 0.05
     doubtful = ~likely & ((verdicts.close > 0.003) | (distance < np.quantile(np.append(distance, 1), 0.08)))

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from blockboost.errors import BlockBoostError
+from blockboost.indexing.layout import GROUP
 from blockboost.model import Model
 from blockboost.options import TrainingOptions
 from blockboost.parts import Field, Parts, Plan
@@ -45,6 +46,14 @@ class PairSet:
         """These pairs, and no record that they do not need."""
         rows, places = np.unique(np.stack([self.left[pairs], self.right[pairs]]), return_inverse=True)
         return PairSet(self.records.take(rows), *places.reshape(2, -1))
+
+    def distances(self, model: Model) -> tuple[np.ndarray, np.ndarray]:
+        """Each pair's distance, and whether scopes and exact fields let it be a pair."""
+        codes = model.check_codes(model.encode(self.records))
+        groups = codes[:, model.metric.stored + GROUP]
+        return model.metric.between(codes, self.left, codes, self.right), groups[self.left] == groups[
+            self.right
+        ]
 
 
 class Outline:
@@ -87,18 +96,28 @@ class Outline:
         pool = self._sample.slice(0, 15_000)
         anchors = pool.slice(0, 800)
         scout = self.scout(self._with_whole_record(boost(easy), 0.5), 13, Plan())
-        near = sampling.find_neighbours(scout, anchors, np.arange(len(anchors)), lambda: [pool], len(pool), _NEIGHBOURS)
+        near = sampling.find_neighbours(
+            scout, anchors, np.arange(len(anchors)), lambda: [pool], len(pool), _NEIGHBOURS
+        )
         far = np.arange(len(near.left)) - np.searchsorted(near.left, near.left) >= 12
         copies = self.made_up.sides(np.arange(len(anchors)))[1]
         left, right = near.left[far], near.right[far]
-        both = PairSet(Records.concat([near.records, copies]), np.append(left, len(near.records) + left), np.tile(right, 2))
+        both = PairSet(
+            Records.concat([near.records, copies]),
+            np.append(left, len(near.records) + left),
+            np.tile(right, 2),
+        )
         by_view = self.measure(both)
-        return by_view[len(left) :: 4], self._with_whole_record(boost([*easy, Examples(by_view, False, 2)]), 0.3)
+        return by_view[len(left) :: 4], self._with_whole_record(
+            boost([*easy, Examples(by_view, False, 2)]), 0.3
+        )
 
     def _with_whole_record(self, weights: Weights, share: float) -> Weights:
         """Corruptions misjudge real noise, which also moves text from field to field."""
         widest = max(view.last - view.first for view in self.views)
-        whole = np.array([view.last - view.first == widest and "trigrams" in view.tokeniser for view in self.views])
+        whole = np.array(
+            [view.last - view.first == widest and "trigrams" in view.tokeniser for view in self.views]
+        )
         mixed = (1 - share) * weights.share + share * whole / max(1, whole.sum())
         return Weights(mixed / mixed.sum(), np.maximum(weights.missing, 0.7))
 
@@ -106,11 +125,15 @@ class Outline:
 class Study:
     """Reads the input twice."""
 
-    def __init__(self, batches: sampling.Batches, options: TrainingOptions, labels: Labels, progress: Progress) -> None:
+    def __init__(
+        self, batches: sampling.Batches, options: TrainingOptions, labels: Labels, progress: Progress
+    ) -> None:
         progress("Sampling", 0, 1)
         sample = sampling.draw(batches, _SAMPLE, labels.names(), options.seed)
         if options.link and (sample.records.sources is None or len(sample.records.sources.unique()) < 2):
-            raise BlockBoostError("linking needs records from two or more sources; name the column that holds them")
+            raise BlockBoostError(
+                "linking needs records from two or more sources; name the column that holds them"
+            )
         self.sample, self.total = sample.records, sample.total
         left, right, self.verdicts = labels.find(sample.named)
         self.labelled = PairSet(sample.named, left, right)
@@ -124,7 +147,9 @@ class Study:
             planner = Planner(outline.vocabulary, outline.views, self.sample.slice(0, self.anchors))
             similarities = planner.similarities(*outline.made_up.sides())
             visits = max(30, 3e7 / self.total)
-            plan, _ = planner.plan(similarities, np.ones(len(outline.made_up)), self.anchors, visits, 40, enough=0)
+            plan = planner.plan(
+                similarities, np.ones(len(outline.made_up)), self.anchors, visits, 40, enough=0
+            )
         near = sampling.find_neighbours(
             outline.scout(outline.weights, 29, plan),
             self.sample.slice(0, self.anchors),
@@ -137,11 +162,15 @@ class Study:
         self.near = PairSet(near.records, near.left, near.right)
 
         values = value_hashes(outline.fields, near.records)
-        identifiers = find_identifiers(outline.fields, near.records, values, self.anchors, near.left, near.right)
+        identifiers = find_identifiers(
+            outline.fields, near.records, values, self.anchors, near.left, near.right
+        )
         self.deciding = identifiers.deciding
         if identifiers.fleeting:
             self.ignored |= dict.fromkeys(identifiers.fleeting, "new in every message")
-            self.outline = Outline([field for field in fields if field.name not in self.ignored], self.sample, options)
+            self.outline = Outline(
+                [field for field in fields if field.name not in self.ignored], self.sample, options
+            )
 
     @cached_property
     def near_by_view(self) -> np.ndarray:

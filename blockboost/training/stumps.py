@@ -10,37 +10,48 @@ from blockboost.hashing.encoder import feature_starts, features
 from blockboost.hashing.hasher import Hasher
 from blockboost.parts import Block, Stump, Vocabulary
 from blockboost.records import Records
-from blockboost.simd import get
 
 NON_MATCHES_PER_MATCH = 16
 USUAL_ROUNDS = 512
+# Every threshold is tried up to this many, which training never exceeds; past it, only the quantiles.
+_MOST_EXACT, _BINS = 16_384, 512
 _NO_BETTER_THAN_CHANCE = 0.5 - 1e-9
 
 
 @kernel
 def _best_stump(
-    ranks: np.ndarray, counts: np.ndarray, left: np.ndarray, right: np.ndarray, signed: np.ndarray, steps: np.ndarray
+    spans: np.ndarray, counts: np.ndarray, signed: np.ndarray, steps: np.ndarray
 ) -> tuple[int, int, float]:
     """The feature and rank at which to cut so that the pairs cut apart have the least sum of `signed`.
 
-    ranks[feature, record] number each feature's counts[feature] distinct values. A pair is cut apart from just
-    above its lower rank up to its higher one, so a running sum of steps scores every threshold at once.
+    spans[feature, pair, (lower, higher)] are the ranks of a pair's values among the feature's
+    counts[feature]. A pair is cut apart from just above the one up to the other, so a running sum scores
+    every threshold.
     """
     best_feature, best_rank, least = -1, 0, np.inf
-    for feature in range(len(ranks)):
-        base = feature * ranks.shape[1]
+    for feature in range(len(spans)):
         for rank in range(counts[feature]):
             steps[rank] = 0
         for pair in range(len(signed)):
-            one, other = get(ranks, base + get(left, pair)), get(ranks, base + get(right, pair))
-            steps[np.uint64(min(one, other))] += signed[pair]
-            steps[np.uint64(max(one, other))] -= signed[pair]
+            steps[spans[feature, pair, 0]] += signed[pair]
+            steps[spans[feature, pair, 1]] -= signed[pair]
         total = 0.0
         for rank in range(counts[feature] - 1):
             total += steps[rank]
             if total < least:
                 best_feature, best_rank, least = feature, rank + 1, total
     return best_feature, best_rank, least
+
+
+def _rank(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The thresholds to try, and the number of the last one that each value reaches."""
+    order = np.argsort(column)
+    ordered, ranks = column[order], np.empty(len(column), np.uint16)
+    starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
+    if len(starts) > _MOST_EXACT:
+        starts = starts[:: len(starts) // _BINS]
+    ranks[order] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(column)))
+    return ordered[starts], ranks
 
 
 def algorithm_1(
@@ -51,21 +62,24 @@ def algorithm_1(
     rounds: int,
     report: Callable[[int], None] = lambda done: None,
 ) -> list[tuple[int, float, float, float]]:
-    """For values[record, feature], each round's feature, threshold, weight α′ and error ε."""
-    distinct, ranks = zip(*(np.unique(column, return_inverse=True) for column in values.T), strict=True)
-    table, counts = np.array(ranks, np.uint32), np.array([len(column) for column in distinct])
-    left, right, steps = left.astype(np.uint32), right.astype(np.uint32), np.empty(len(values))
+    """For values[feature, record], each round's feature, threshold, weight α′ and error ε."""
+    distinct, spans = [], np.empty((len(values), len(left), 2), np.uint16)
+    for column, span in zip(values, spans, strict=True):
+        thresholds, ranks = _rank(column)
+        distinct.append(thresholds)
+        span[:, 0], span[:, 1] = np.minimum(ranks[left], ranks[right]), np.maximum(ranks[left], ranks[right])
+    counts, steps = np.array([len(thresholds) for thresholds in distinct]), np.empty(_MOST_EXACT)
     signs, shares = np.where(is_match, 1.0, -1.0), np.full(len(left), 1 / len(left))
     chosen = []
     for done in range(rounds):
-        feature, rank, cut = _best_stump(table, counts, left, right, signs * shares, steps)
+        feature, rank, cut = _best_stump(spans, counts, signs * shares, steps)
         # A stump errs on the matches that it cuts apart, and on the non-matches that it does not.
-        error = max(1e-9, cut + float(shares[~is_match].sum()))
+        error = max(1e-9, cut + float(shares @ ~is_match))
         if error >= _NO_BETTER_THAN_CHANCE:
             break
         weight = math.log((1 - error) / error) / 2
-        sides = table[feature] >= rank
-        shares *= np.where((sides[left] == sides[right]) == is_match, math.exp(-weight), math.exp(weight))
+        together = (spans[feature, :, 0] >= rank) | (spans[feature, :, 1] < rank)
+        shares *= np.where(together == is_match, math.exp(-weight), math.exp(weight))
         shares /= shares.sum()
         chosen.append((feature, distinct[feature][rank].item(), weight, error))
         report(done + 1)
@@ -85,12 +99,14 @@ def boost_stumps(
     values = features(Hasher(vocabulary, blocks).run(Records.concat(pairs), projections=True))
     left = np.tile(np.arange(count), 1 + NON_MATCHES_PER_MATCH)
     shifts = np.concatenate([np.zeros(count, int), rng.integers(1, max(2, count), len(left) - count)])
-    chosen = algorithm_1(values, left, count + (left + shifts) % count, shifts == 0, rounds, report)
+    chosen = algorithm_1(values.T, left, count + (left + shifts) % count, shifts == 0, rounds, report)
     owners = sorted(feature_starts(list(blocks)).items(), key=lambda owner: owner[1])
     heaviest = max((weight for _, _, weight, _ in chosen), default=1)
     stumps = []
     for feature, threshold, weight, error in chosen:
         block, start = next(owner for owner in reversed(owners) if owner[1] <= feature)
         whole = max(1, round(4095 * weight / heaviest))
-        stumps.append(Stump(block=block, feature=feature - start, threshold=int(threshold), weight=whole, error=error))
+        stumps.append(
+            Stump(block=block, feature=feature - start, threshold=int(threshold), weight=whole, error=error)
+        )
     return tuple(sorted(stumps, key=lambda stump: -stump.weight))

@@ -1,32 +1,36 @@
 """Training, step by step: the code, δ, the plan and the scorer."""
 
+import os
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from pydantic import ValidationError
 
-from blockboost import planners
+from blockboost import planners, strings
 from blockboost.errors import BlockBoostError
-from blockboost.indexing.layout import GROUP
+from blockboost.indexing.index import Index
 from blockboost.model import Model
-from blockboost.options import MOST_BITS, TrainingOptions
-from blockboost.parts import Block, Parts, Plan, Stump, Summary, Word
+from blockboost.options import TrainingOptions
+from blockboost.parts import Plan, Summary
 from blockboost.records import Records
-from blockboost.training import stumps
-from blockboost.training.boosting import keep_views, to_words
+from blockboost.training.codes import LARGE, learn_code
 from blockboost.training.labels import Labels, NamedPairs
 from blockboost.training.planning import Planner
 from blockboost.training.radius import Volume, choose_delta
 from blockboost.training.scoring import train_scorer
-from blockboost.training.study import PairSet, Progress, Study
+from blockboost.training.study import Progress, Study
 from blockboost.training.verdicts import Verdicts
-from blockboost.training.views import mean_lengths
 
-import os
-P = lambda n, d: float(os.environ.get(n, d))
+
+def P(n: str, d: float) -> float:
+    return float(os.environ.get(n, d))
+
+
 _STREAM = 1_000_000  # records that a model is planned for, unless it is told otherwise
-_SMALL, _LARGE = 5000, 200_000  # an index to scan; one whose memory matters
+_LARGEST_SCAN = 5000
+_MARGINS = (0.02, 0.05, 0.1, 0.2, 0.4)
 
 
 def train(
@@ -46,10 +50,14 @@ def train(
     link = overrides["link"] if isinstance(overrides.get("link"), str) else None
     columns = overrides.pop("id", None), link, overrides.pop("scope", None)
     try:
-        options = TrainingOptions(**dict(options or TrainingOptions()) | overrides | ({"link": True} if link else {}))
+        options = TrainingOptions.model_validate(
+            dict(options or TrainingOptions()) | overrides | ({"link": True} if link else {})
+        )
     except ValidationError as error:
         problem = error.errors()[0]
-        raise BlockBoostError(": ".join([*map(str, problem["loc"]), problem["msg"].removeprefix("Value error, ")])) from error
+        raise BlockBoostError(
+            ": ".join([*map(str, problem["loc"]), problem["msg"].removeprefix("Value error, ")])
+        ) from error
     whole = None if callable(records) else [Records.from_table(records, *columns)]
 
     def batches() -> Iterable[Records]:
@@ -57,143 +65,113 @@ def train(
 
     rng, progress = np.random.default_rng(options.seed), progress or (lambda stage, done, total: None)
     study = Study(batches, options, Labels(matches, non_matches, rng), progress)
-    return _Trainer(study, options, rng, progress).model()
+    return _learn(study, options, rng, progress)
 
 
-class _Trainer:
-    def __init__(self, study: Study, options: TrainingOptions, rng: np.random.Generator, progress: Progress) -> None:
-        self._study, self._outline, self._options, self._rng = study, study.outline, options, rng
-        self._progress = progress
-        self._expect = options.expect or max(study.total, _STREAM)
-        progress("Boosting", 0, 4)
-        self._verdicts = Verdicts(study, options.link, rng)
+def _learn(study: Study, options: TrainingOptions, rng: np.random.Generator, progress: Progress) -> Model:
+    expect = options.expect or max(study.total, _STREAM)
+    progress("Boosting", 0, 4)
+    verdicts = Verdicts(study, options.link, rng)
+    progress("Boosting", 1, 4)
+    model = learn_code(study, verdicts, options, expect, rng, progress)
 
-    def model(self) -> Model:
-        study, options, verdicts = self._study, self._options, self._verdicts
-        self._progress("Boosting", 1, 4)
-        code: dict[str, Any] = {"stumps": self._stumps()} if options.method == "stumps" else {"words": self._words()}
-        draft = Model(Parts(vocabulary=self._outline.vocabulary, **code, top=options.top, link=options.link, expect=self._expect, options=options))
-        draft = draft.trim(options.bits or MOST_BITS)
+    distance, allowed = study.near.distances(model)
+    made_up = study.outline.made_up.distances(model)[0]
+    matches = study.labelled.distances(model)[0][study.verdicts]
+    if len(matches) < 200:
+        matches = np.append(matches, distance[verdicts.match > 0.5])
+    # Scopes and exact fields turn most strangers away.
+    growth = expect / study.total * max(1e-3, allowed.mean() if len(allowed) else 1)
+    volume = Volume.of(
+        distance[allowed], verdicts.match[allowed], verdicts.close[allowed], study.anchors, growth
+    )
+    model = model.with_parts(delta=choose_delta(options, volume, matches, made_up))
 
-        distance, allowed = _distances(draft, study.near)
-        made_up, _ = _distances(draft, self._outline.made_up)
-        known = _distances(draft, study.labelled)[0][study.verdicts]
-        # Scopes and exact fields turn most strangers away.
-        growth = self._expect / study.total * max(1e-3, allowed.mean() if len(allowed) else 1)
-        volume = Volume.of(distance, verdicts.match * allowed, np.where(allowed, verdicts.close, 0), study.anchors, growth)
-        likely = distance[verdicts.match > 0.5]
-        delta = choose_delta(options, volume, known if len(known) >= 200 else np.append(likely, known), made_up)
-        self._progress("Boosting", 2, 4)
-        plan, visits = self._plan(draft, delta, distance)
-        self._progress("Boosting", 3, 4)
-        trees = train_scorer(draft, study, verdicts, distance, self._rng)
-        parts = draft.parts.model_copy(update={"delta": delta, "plan": plan, "trees": trees})
-        summary = self._summary(Model(parts), min(options.top, volume.at(delta)), visits, distance)
-        self._progress("Boosting", 4, 4)
-        return Model(Parts(**dict(parts) | {"summary": summary}))
+    progress("Boosting", 2, 4)
+    model = model.with_parts(plan=_plan(model, study, verdicts, distance, rng))
+    # The neighbours leave out some strangers, so count again with the real index.
+    found, visits = _rehearse(model, study.sample)
+    volume = volume.at_least(found, min(expect, study.total) / len(study.sample) ** 2 if len(found) else 0)
+    delta = choose_delta(options, volume, matches, made_up)
 
-    def _words(self) -> tuple[Word, ...]:
-        """Codes fill whole cache lines. Long text needs many bits; a large index cannot afford them."""
-        fields, views = self._outline.fields, self._outline.views
-        is_long = mean_lengths(fields, self._study.sample).max() > 30 or len(fields) > 15
-        count = (29 if is_long else 13 if len(fields) <= 10 else 21) if self._expect > _LARGE else 61 if is_long else 29
-        count = int(P("WORDS", count))
-        if self._options.bits:
-            count = -(-self._options.bits // 64)
-        kept = keep_views(views, self._verdicts.weights, len(fields), count)
-        return to_words(views, self._verdicts.boost(kept), kept, count, seed=2 + self._options.seed)
-
-    def _stumps(self) -> tuple[Stump, ...]:
-        options, views = self._options, self._outline.views
-        widest = max(view.last - view.first for view in views)
-        if options.features == "sif":
-            chosen = [view for view in views if view.tokeniser in ("sif", "vector")] or views[:1]
-        else:
-            whole = [view for view in views if view.last - view.first == widest > 0 and view.tokeniser == "trigrams"]
-            chosen = views[: len(self._outline.fields)] + whole
-        blocks = [
-            Block(view=view, seed=seed, features="minhash" if options.features == "minhash" and view.tokeniser != "vector" else "projections")
-            for view in chosen
-            for seed in range((1 + 3 * (view.last - view.first == widest)) * (1 + (options.features == "minhash")))
-        ]
-        rounds = options.bits or stumps.USUAL_ROUNDS
-        lefts, rights = zip(*(pairs.sides() for pairs in self._matches(self._verdicts.match > 0.6, 1500)), strict=True)
-        learnt = stumps.boost_stumps(
-            self._outline.vocabulary,
-            blocks,
-            (Records.concat(lefts), Records.concat(rights)),
-            rounds,
-            self._rng,
-            lambda done: self._progress("Choosing stumps", done, rounds),
-        )
-        self._progress("Choosing stumps", rounds, rounds)
-        if not learnt:
-            raise BlockBoostError("no stump does better than chance on these records; use the method 'views'")
-        return learnt
-
-    def _matches(self, mined: np.ndarray, most: int) -> tuple[PairSet, PairSet, PairSet]:
-        """Up to `most` each of the labelled, the mined and the made-up matches."""
-        study, made_up = self._study, self._outline.made_up
-        labelled = study.labelled.only(np.flatnonzero(study.verdicts)[:most])
-        found = study.near.only(self._rng.permutation(np.flatnonzero(mined))[:most])
-        return labelled, found, made_up.only(np.arange(min(most, len(made_up))))
-
-    def _plan(self, draft: Model, delta: float, distance: np.ndarray) -> tuple[Plan, float]:
-        """The plan, and the entries that a probe should visit on average while the index fills."""
-        options, study, expect = self._options, self._study, self._expect
-        if options.planner == "sampled":
-            return planners.sampled(draft.metric, delta, expect, options.lsh_k, options.lsh_l, options.seed), 0
-        if options.planner == "pigeonhole" or (options.planner == "auto" and expect <= _SMALL):
-            plan = planners.pigeonhole(draft.metric, delta, expect)
-            return plan, 0 if plan.substrings else expect / 2
-
-        strangers = study.sample
-        if study.total < 20 * len(strangers):  # the sample holds pairs that do not grow with the index
-            repeated = study.near.right[(self._verdicts.close > 0.3) & (study.near.right > study.near.left)]
-            strangers = strangers.take(np.setdiff1d(np.arange(study.anchors), repeated))
-        planner = Planner(self._outline.vocabulary, self._outline.views, strangers)
-        # The plan must also reach the harder matches, which hide among the doubtful pairs.
-        chance = np.where(distance <= delta, np.maximum(self._verdicts.match, P("DOUBT", 0.03) * (1 - self._verdicts.close)), 0)
-        sets = self._matches(self._rng.random(len(chance)) < chance, 8000)
-        totals = (len(sets[0]) * 4, len(sets[1]), 50 + P("MADE", 0.15) * len(sets[1]))
-        plan, visits = planner.plan(
-            np.hstack([planner.similarities(*pairs.sides()) for pairs in sets]),
-            np.concatenate([np.full(len(pairs), total / max(1, len(pairs))) for pairs, total in zip(sets, totals, strict=True)]),
-            expect // 2,
-            max(P("VISITS", 16), min(expect / 20, 1.5e7 / expect)),
-            int(P("TABLES", 24 if expect > _LARGE else 64)),
-        )
-        return (plan, visits) if plan.substrings else (Plan(), expect / 2)
-
-    def _summary(self, model: Model, pairs: float, visits: float, distance: np.ndarray) -> Summary:
-        study, match = self._study, self._verdicts.match
-        sample = study.sample.slice(0, 5000)
-        codes = model.encode(sample)
-        keys = np.count_nonzero(codes.view(np.uint32)[:, 2 * model.metric.stored :]) / len(sample)
-        identity = sample.identities().nbytes / len(sample)
-        margins = np.where(match > 0.5, 1 - distance, distance - 1)  # y · f(A, B)
-        notes = [f"{name} tells one thing from another: pairs that differ in it are unlikely" for name in study.deciding]
-        if np.count_nonzero(match > 0.5) < 20 and not study.verdicts.any():
-            notes.append("few likely duplicates were found, so the model rests on made-up ones; retrain on more records")
-        blank = 1 - model.has_evidence(codes).mean()
-        if blank > 0.001:
-            notes.append(f"{blank:.1%} of the records have too little evidence to match anything")
-        return Summary(
-            records=study.total,
-            pairs_per_record=pairs,
-            visits_per_record=visits,
-            bytes_per_record=8 * model.metric.stored + 25 + identity + 11 * keys,
-            bit_balance=model.bit_balance(codes),
-            missing_share=model.missing_share(codes),
-            ignored=study.ignored,
-            notes=tuple(notes),
-            training_pairs=len(margins),
-            margin_errors=tuple((theta, float(np.mean(margins <= 2 * theta))) for theta in (0.02, 0.05, 0.1, 0.2, 0.4) if len(margins)),
-        )
+    progress("Boosting", 3, 4)
+    model = model.with_parts(delta=delta, trees=train_scorer(model, study, verdicts, distance, rng))
+    summary = _summarise(model, study, verdicts, distance, min(options.top, volume.at(delta)), visits)
+    progress("Boosting", 4, 4)
+    return model.with_parts(summary=summary)
 
 
-def _distances(model: Model, pairs: PairSet) -> tuple[np.ndarray, np.ndarray]:
-    """Each pair's distance, and whether scopes and exact fields let it be a pair."""
-    codes = model.check_codes(model.encode(pairs.records))
-    groups = codes[:, model.metric.stored + GROUP]
-    return model.metric.between(codes, pairs.left, codes, pairs.right), groups[pairs.left] == groups[pairs.right]
+def _plan(
+    model: Model, study: Study, verdicts: Verdicts, distance: np.ndarray, rng: np.random.Generator
+) -> Plan:
+    options, expect = model.options, model.expect
+    if options.planner == "sampled":
+        return planners.sampled(model.metric, model.delta, expect, options.lsh_k, options.lsh_l, options.seed)
+    if options.planner == "pigeonhole" or (options.planner == "auto" and expect <= _LARGEST_SCAN):
+        return model.parts.plan
+
+    strangers = study.sample
+    if study.total < 20 * len(strangers):  # the sample holds pairs that do not grow with the index
+        repeated = study.near.right[(verdicts.close > 0.3) & (study.near.right > study.near.left)]
+        strangers = strangers.take(np.setdiff1d(np.arange(study.anchors), repeated))
+    planner = Planner(study.outline.vocabulary, study.outline.views, strangers)
+    # The plan must also reach the harder matches, which hide among the doubtful pairs.
+    chance = np.maximum(verdicts.match, P("DOUBT", 0.03) * (1 - verdicts.close)) * (distance <= model.delta)
+    sets = verdicts.pairs(rng.random(len(chance)) < chance, 8000)
+    totals = (4 * len(sets[0]), len(sets[1]), 50 + P("MADE", 0.15) * len(sets[1]))
+    importance = [
+        np.full(len(pairs), total / max(1, len(pairs))) for pairs, total in zip(sets, totals, strict=True)
+    ]
+    return planner.plan(
+        np.hstack([planner.similarities(*pairs.sides()) for pairs in sets]),
+        np.concatenate(importance),
+        size=expect // 2,
+        visits=max(P("VISITS", 16), min(expect / 20, 1.5e7 / expect)),
+        most=int(P("TABLES", 24 if expect > LARGE else 64)),
+        enough=3e-4 if expect > LARGE else 0,
+    )
+
+
+def _rehearse(model: Model, sample: Records) -> tuple[np.ndarray, float]:
+    """The distances of the sample's pairs, and the entries that a probe should visit as the index fills."""
+    if not model.parts.plan.substrings:
+        return np.empty(0), model.expect / 2
+    numbers, codes = np.arange(len(sample)), model.encode(sample)
+    changes = Index(model).apply(strings.numerals(numbers), codes, numbers)
+    # Duplicates meet in many tables, but do not multiply with the index as chance visits do.
+    earlier = np.from_dlpack(changes.left.cast(pa.int64()))
+    by_pairs = int(model.compare(codes[earlier], codes[changes.rows]).shared_substrings.sum())
+    by_chance = (changes.visited - by_pairs) * model.expect / len(sample)
+    return changes.distance, (by_pairs + by_chance) / len(sample)
+
+
+def _summarise(
+    model: Model, study: Study, verdicts: Verdicts, distance: np.ndarray, pairs: float, visits: float
+) -> Summary:
+    sample = study.sample.slice(0, 5000)
+    codes = model.encode(sample)
+    keys = np.count_nonzero(codes.view(np.uint32)[:, 2 * model.metric.stored :]) / len(sample)
+    notes = [
+        f"{name} tells one thing from another: pairs that differ in it are unlikely"
+        for name in study.deciding
+    ]
+    if np.count_nonzero(verdicts.match > 0.5) < 20 and not study.verdicts.any():
+        notes.append("few likely duplicates were found, so the model rests on made-up ones")
+    blank = 1 - model.has_evidence(codes).mean()
+    if blank > 0.001:
+        notes.append(f"{blank:.1%} of the records have too little evidence to match anything")
+    margins = np.where(verdicts.match > 0.5, 1 - distance, distance - 1)  # y · f(A, B)
+    return Summary(
+        records=study.total,
+        pairs_per_record=pairs,
+        visits_per_record=visits,
+        bytes_per_record=8 * model.metric.stored + 25 + sample.identities().nbytes / len(sample) + 11 * keys,
+        bit_balance=model.bit_balance(codes),
+        missing_share=model.missing_share(codes),
+        ignored=study.ignored,
+        notes=tuple(notes),
+        training_pairs=len(margins),
+        margin_errors=tuple(
+            (theta, float(np.mean(margins <= 2 * theta))) for theta in _MARGINS if len(margins)
+        ),
+    )

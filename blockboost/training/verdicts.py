@@ -4,14 +4,14 @@ import numpy as np
 
 from blockboost.training import classes, mining
 from blockboost.training.boosting import Examples, Weights, boost
-from blockboost.training.study import Study
+from blockboost.training.study import PairSet, Study
 
 _ROUNDS = 2
 _MOST_MATCHES, _MOST_NON_MATCHES = 20_000, 40_000
 
 
 class Verdicts:
-    """For each of the study's neighbour pairs, the probability that it is `close`, and that it is a `match`."""
+    """For each neighbour pair, the probability that it is `close`, and that it is a `match`."""
 
     def __init__(self, study: Study, link: bool, rng: np.random.Generator) -> None:
         self._study, self._rng = study, rng
@@ -30,11 +30,16 @@ class Verdicts:
         self.close = mining.inside(closeness, mining.find_knee(closeness, study.anchors, link))
         known = study.labelled_by_view[study.verdicts, :fields]
         related = classes.relatives(
-            outline.fields, by_view[:, :fields], self.close, outline.random_by_view[:, :fields], known, self._rng
+            outline.fields,
+            by_view[:, :fields],
+            self.close,
+            outline.random_by_view[:, :fields],
+            known,
+            self._rng,
         )
         eligible = (1 - related) * study.allowed_by_identifiers(by_view[:, :fields])
         self.match = self.close * eligible
-        # Better weights change which pairs are matches, but not how many: the first count is the least biased.
+        # Better weights change which pairs are matches, but not how many: the first count is least biased.
         count = self.match.sum()
         for _ in range(_ROUNDS):
             self.weights = boost(self._examples())
@@ -61,6 +66,13 @@ class Verdicts:
             trusted(study.labelled_by_view[study.verdicts], True, 1),
             trusted(study.labelled_by_view[~study.verdicts], False, 1),
         ]
+
+    def pairs(self, mined: np.ndarray, most: int) -> tuple[PairSet, PairSet, PairSet]:
+        """Up to `most` each of the labelled matches, these mined ones, and the made-up ones."""
+        study, made_up = self._study, self._study.outline.made_up
+        labelled = study.labelled.only(np.flatnonzero(study.verdicts)[:most])
+        found = study.near.only(self._rng.permutation(np.flatnonzero(mined))[:most])
+        return labelled, found, made_up.only(np.arange(min(most, len(made_up))))
 
     def boost(self, allowed: np.ndarray) -> Weights:
         return boost(self.examples, allowed)

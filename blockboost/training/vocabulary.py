@@ -98,7 +98,7 @@ def distinct_rows(values: np.ndarray) -> np.ndarray:
 
 
 def find_placeholders(fields: list[Field], sample: Records) -> list[Field]:
-    """Give each field the values that say nothing about a record: words for "nothing", and over-common ones."""
+    """Give each field the values that are no evidence: words for "nothing", and over-common ones."""
     nothing = strings.from_texts(_NOTHING)
     listed = value_hashes(fields, Records(nothing, {field.name: nothing for field in fields}))
     values = value_hashes(fields, sample)

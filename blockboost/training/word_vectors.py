@@ -27,7 +27,9 @@ def with_word_vectors(vocabulary: Vocabulary, source: str, sample: Records) -> V
     single = listed.token_counts == 1
     hashes, first = np.unique(listed.tokens[np.repeat(single, listed.token_counts)], return_index=True)
     vectors = vectors[single][first]
-    columns = [sample.fields[field.name][:3000].to_pylist() for field in vocabulary.fields if field.kind == "text"]
+    columns = [
+        sample.fields[field.name][:3000].to_pylist() for field in vocabulary.fields if field.kind == "text"
+    ]
     seen = _words_of([value for column in columns for value in column if value])
     known = np.isin(seen.tokens, hashes)
     if not known.any():
@@ -42,25 +44,36 @@ def with_word_vectors(vocabulary: Vocabulary, source: str, sample: Records) -> V
     directions = np.linalg.eigh(texts.T @ texts)[1][:, ::-1]
     reduced = vectors @ directions[:, 1 : 1 + _DIMENSIONS]
     table = np.clip(np.rint(127 * reduced / np.quantile(np.abs(reduced), 0.999)), -127, 127).astype(np.int8)
-    return vocabulary.model_copy(update={"sif_words": hashes.astype("<i8").tobytes(), "sif_vectors": table.tobytes()})
+    return vocabulary.model_copy(
+        update={"sif_words": hashes.astype("<i8").tobytes(), "sif_vectors": table.tobytes()}
+    )
 
 
 def _words_of(texts: list[str]) -> Hashed:
     """The hashes of each text's words."""
     column = strings.from_texts(texts)
-    hasher = Hasher(Vocabulary(fields=(Field(name="text", kind="text"),)), views=[View(tokeniser="words", first=0, last=0)])
+    hasher = Hasher(
+        Vocabulary(fields=(Field(name="text", kind="text"),)),
+        views=[View(tokeniser="words", first=0, last=0)],
+    )
     hashed = hasher.run(Records(column, {"text": column}), tokens=True)
     has_value = hashed.token_counts > 0  # the hash of the whole value comes first
     starts = (np.cumsum(hashed.token_counts) - hashed.token_counts)[has_value]
-    return hashed._replace(tokens=np.delete(hashed.tokens, starts), token_counts=hashed.token_counts - has_value)
+    return hashed._replace(
+        tokens=np.delete(hashed.tokens, starts), token_counts=hashed.token_counts - has_value
+    )
 
 
 def _from_file(path: Path) -> tuple[list[str], np.ndarray]:
     """The text format of word2vec, fastText and GloVe: a word and its numbers on each line."""
     with path.open(encoding="utf-8", errors="replace") as lines:
-        rows = [row for line in islice(lines, MOST_WORDS) if (row := line.rstrip().partition(" "))[2].count(" ")]
+        rows = [
+            row for line in islice(lines, MOST_WORDS) if (row := line.rstrip().partition(" "))[2].count(" ")
+        ]
     try:
-        return [word for word, _, _ in rows], np.stack([np.array(numbers.split(), np.float32) for _, _, numbers in rows])
+        return [word for word, _, _ in rows], np.stack(
+            [np.array(numbers.split(), np.float32) for _, _, numbers in rows]
+        )
     except ValueError as error:
         raise BlockBoostError(f"{path} is not a text file with a word and its vector on each line") from error
 
@@ -71,11 +84,15 @@ def _from_hub(name: str) -> tuple[list[str], np.ndarray]:
         from huggingface_hub import hf_hub_download
         from safetensors import safe_open
     except ImportError as error:
-        raise BlockBoostError(f"there is no file {name}, and a model-hub name needs the extra 'vectors'") from error
+        raise BlockBoostError(
+            f"there is no file {name}, and a model-hub name needs the extra 'vectors'"
+        ) from error
     try:
         tokenizer, weights = (hf_hub_download(name, file) for file in ("tokenizer.json", "model.safetensors"))
     except Exception as error:  # the hub's client has no common base for its errors
-        raise BlockBoostError(f"{name} is neither a file nor a model that the hub gives ({type(error).__name__})") from error
+        raise BlockBoostError(
+            f"{name} is neither a file nor a model that the hub gives ({type(error).__name__})"
+        ) from error
     listed = json.loads(Path(tokenizer).read_text(encoding="utf-8"))["model"]["vocab"]
     pieces = listed if isinstance(listed, dict) else {piece: row for row, (piece, _) in enumerate(listed)}
     mark = max("Ġ▁", key=lambda mark: sum(piece.startswith(mark) for piece in pieces))
@@ -83,5 +100,7 @@ def _from_hub(name: str) -> tuple[list[str], np.ndarray]:
         pieces = {piece[1:]: row for piece, row in pieces.items() if piece.startswith(mark)}
     rows = dict(islice(((piece, row) for piece, row in pieces.items() if piece.isalnum()), MOST_WORDS))
     with safe_open(weights, "numpy") as tensors:
-        largest = max(tensors.keys(), key=lambda key: (len(shape := tensors.get_slice(key).get_shape()) == 2, shape[:1]))
+        largest = max(
+            tensors.keys(), key=lambda key: (len(shape := tensors.get_slice(key).get_shape()) == 2, shape[:1])
+        )
         return list(rows), tensors.get_tensor(largest)[list(rows.values())].astype(np.float32)

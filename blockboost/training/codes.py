@@ -1,0 +1,91 @@
+"""Learns a model's bits, by either method."""
+
+import numpy as np
+
+from blockboost.errors import BlockBoostError
+from blockboost.model import Model
+from blockboost.options import MOST_BITS, TrainingOptions
+from blockboost.parts import Block, Parts, Stump, Word
+from blockboost.records import Records
+from blockboost.training import stumps
+from blockboost.training.boosting import keep_views, to_words
+from blockboost.training.study import Progress, Study
+from blockboost.training.verdicts import Verdicts
+from blockboost.training.views import mean_lengths
+
+LARGE = 200_000  # records, past which an index's memory matters
+_LONG_TEXT = 30  # bytes
+
+
+def learn_code(
+    study: Study,
+    verdicts: Verdicts,
+    options: TrainingOptions,
+    expect: int,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Model:
+    """A model that hashes, but has no δ, plan or scorer of its own yet."""
+    by_stumps = options.method == "stumps"
+    parts = Parts(
+        vocabulary=study.outline.vocabulary,
+        words=() if by_stumps else _words(study, verdicts, options, expect),
+        stumps=_stumps(study, verdicts, options, rng, progress) if by_stumps else (),
+        top=options.top,
+        link=options.link,
+        expect=expect,
+        options=options,
+    )
+    return Model(parts).trim(options.bits or MOST_BITS)
+
+
+def _words(study: Study, verdicts: Verdicts, options: TrainingOptions, expect: int) -> tuple[Word, ...]:
+    fields, views = study.outline.fields, study.outline.views
+    # With its trailer, each of these counts fills whole cache lines.
+    if options.bits:
+        count = -(-options.bits // 64)
+    elif mean_lengths(fields, study.sample).max() > _LONG_TEXT or len(fields) > 15:
+        count = 29 if expect > LARGE else 61
+    elif expect <= LARGE:
+        count = 29
+    else:
+        count = 13 if len(fields) <= 10 else 21
+    kept = keep_views(views, verdicts.weights, len(fields), count)
+    return to_words(views, verdicts.boost(kept), kept, count, seed=2 + options.seed)
+
+
+def _stumps(
+    study: Study, verdicts: Verdicts, options: TrainingOptions, rng: np.random.Generator, progress: Progress
+) -> tuple[Stump, ...]:
+    outline = study.outline
+    widest = max(view.last - view.first for view in outline.views)
+    whole = [
+        view
+        for view in outline.views
+        if view.last - view.first == widest > 0 and view.tokeniser == "trigrams"
+    ]
+    views = outline.views[: len(outline.fields)] + whole
+    if options.features == "sif":
+        views = [view for view in outline.views if view.tokeniser in ("sif", "vector")] or views
+    blocks = []
+    for view in views:
+        seeds = 4 if view.last - view.first == widest else 1
+        if options.features == "minhash" and view.tokeniser != "vector":
+            blocks += [Block(view=view, seed=seed, features="minhash") for seed in range(2 * seeds)]
+        else:
+            blocks += [Block(view=view, seed=seed) for seed in range(seeds)]
+    rounds = options.bits or stumps.USUAL_ROUNDS
+    lefts, rights = zip(*(pairs.sides() for pairs in verdicts.pairs(verdicts.match > 0.6, 1500)), strict=True)
+    matches = Records.concat(lefts), Records.concat(rights)
+    learnt = stumps.boost_stumps(
+        outline.vocabulary,
+        blocks,
+        matches,
+        rounds,
+        rng,
+        lambda done: progress("Choosing stumps", done, rounds),
+    )
+    progress("Choosing stumps", rounds, rounds)
+    if not learnt:
+        raise BlockBoostError("no stump does better than chance on these records; use the method 'views'")
+    return learnt
