@@ -1,5 +1,7 @@
 import re
 
+from tests.commands.running import read_csv
+
 
 def test_the_demo_streams_through_the_worker_and_ends_with_its_figures(blockboost):
     shown = blockboost("demo", "--count", 5000).out
@@ -7,3 +9,8 @@ def test_the_demo_streams_through_the_worker_and_ends_with_its_figures(blockboos
     assert float(re.search(r"recall +([\d.]+)%", shown)[1]) >= 95
     assert float(re.search(r"pairs per record +([\d.]+)", shown)[1]) <= 2
     assert "records/s" in shown
+
+
+def test_saved_contacts_are_the_generators(blockboost, crm, tmp_path):
+    blockboost("demo", "--count", 2000, "--seed", 1, "--save", tmp_path / "contacts.csv")
+    assert read_csv(tmp_path / "contacts.csv") == crm.rows

@@ -3,13 +3,25 @@
 import math
 import time
 
-from prometheus_client import Counter, Gauge, Histogram
+import numpy as np
+from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
+
+from blockboost_worker.distribution import Distribution
+from blockboost_worker.health import HEALTH
+from blockboost_worker.messages.causes import Cause
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+
+disable_created_metrics()
+
+READY = Gauge("blockboost_ready", "1 while the process takes messages and Kafka answers.")
 
 # What was applied
 RECORDS = Counter("blockboost_records", "Messages applied, by outcome.", ["outcome"])
 PAIRS = Counter("blockboost_pairs", "Pair events.")
+DISTANCES = Distribution(
+    "blockboost_pair_distance", "The distances of pair events.", [step / 20 for step in range(21)]
+)
 WITHDRAWALS = Counter("blockboost_withdrawals", "Withdraw events.")
 DEAD_LETTERS = Counter("blockboost_dead_letters", "Bad messages, by cause.", ["cause"])
 EXPIRED = Counter("blockboost_expired_records", "Records that left the window.")
@@ -21,6 +33,9 @@ SKIPPED_SPANS = Counter("blockboost_skipped_spans", "Parts of journal frames tha
 LAG = Gauge("blockboost_lag_messages", "Input messages, or in a shard journal frames, still to read.")
 COMMITS = Counter("blockboost_commits", "Transactions committed.")
 ABORTS = Counter("blockboost_aborts", "Transactions or frames that failed and were sent again.")
+LATENCY = Distribution(
+    "blockboost_latency_seconds", "From a record's event time to its commit.", (*_SECONDS, 30, 60, 300, 1800)
+)
 STAGE_SECONDS = Histogram(
     "blockboost_stage_seconds", "Time per batch, by stage.", ["stage"], buckets=_SECONDS
 )
@@ -49,9 +64,20 @@ TRAINED_BIT_BALANCE = Gauge("blockboost_trained_bit_balance", "The bit balance a
 MISSING_SHARE = Gauge("blockboost_missing_ratio", "Recent records that lack a field.", ["field"])
 TRAINED_MISSING_SHARE = Gauge("blockboost_trained_missing_ratio", "The same at training time.", ["field"])
 
+READY.set_function(lambda: HEALTH.why_unready() is None)
 INDEX_RECALL.set(math.nan)
+# A series that starts at zero shows its first rise to `rate` and `increase`.
+for _outcome in ("new", "updated", "unchanged", "deleted", "dead"):
+    RECORDS.labels(_outcome)
+for _cause in Cause:
+    DEAD_LETTERS.labels(_cause.value)
 
 _published: dict[str, float] = {}
+
+
+def observe_latency(event_times: np.ndarray) -> None:
+    """Times are in milliseconds, and 0 where a message has none."""
+    LATENCY.observe(np.maximum(0, time.time() - event_times[event_times > 0] / 1000))
 
 
 def note_publications(times: dict[str, float]) -> None:

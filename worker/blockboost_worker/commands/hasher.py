@@ -1,5 +1,6 @@
 """`blockboost hasher`: one member of the consumer group that feeds the shards."""
 
+from blockboost_worker.health import HEALTH
 from blockboost_worker.service import start_service
 from blockboost_worker.stream.settings import ReadingSettings
 
@@ -13,4 +14,6 @@ def run(settings: Settings) -> None:
 
     from blockboost_worker.stream.hasher import Hasher
 
-    Hasher(settings, stop).run()
+    hasher = Hasher(settings, stop)
+    HEALTH.watch(hasher)
+    hasher.run()

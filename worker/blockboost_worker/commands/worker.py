@@ -1,5 +1,6 @@
 """`blockboost worker`: the single worker, or one shard."""
 
+from blockboost_worker.health import HEALTH
 from blockboost_worker.service import start_service
 from blockboost_worker.settings import TrainingSettings
 from blockboost_worker.stream.settings import WorkerSettings
@@ -16,4 +17,6 @@ def run(settings: Settings) -> None:
     from blockboost_worker.stream.worker import Worker
 
     options = settings.options(link=settings.links_sources)
-    Worker(settings, stop, first_model=lambda app: train_first_model(app, options)).run()
+    worker = Worker(settings, stop, first_model=lambda app: train_first_model(app, options))
+    HEALTH.watch(worker)
+    worker.run()

@@ -20,6 +20,7 @@ from confluent_kafka.admin import ConfigResource, OffsetSpec, ResourceType
 
 from blockboost.errors import BlockBoostError
 from blockboost_worker.connection import client_config, connect
+from blockboost_worker.health import HEALTH
 from blockboost_worker.stream.settings import ApplicationSettings
 
 log = logging.getLogger(__name__)
@@ -149,6 +150,7 @@ class Application:
         return Producer(pace | client_config(self.settings, **fixed))
 
     def pause(self, seconds: float) -> None:
+        HEALTH.note_wait()
         if self.stop.wait(seconds):
             raise Stopped
 
@@ -161,6 +163,7 @@ class Application:
             except KafkaException as exception:
                 refuse_if_permanent(exception.args[0], doing)
                 if delay > 1:
+                    HEALTH.note_outage()
                     log.warning("Waiting for Kafka while %s: %s", doing, exception.args[0].str())
             self.pause(delay)
             delay = min(2 * delay, 2)

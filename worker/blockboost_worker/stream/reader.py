@@ -7,7 +7,7 @@ from typing import Self
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Message, TopicPartition
 
 from blockboost.errors import BlockBoostError
-from blockboost_worker.stream.application import Application, Place, Stopped, meet, refuse_if_permanent
+from blockboost_worker.stream.application import Application, Place, meet, refuse_if_permanent
 
 log = logging.getLogger(__name__)
 
@@ -102,8 +102,7 @@ class TopicReader:
         """
         ends = self.ends() if ends is None else ends
         while self.remaining(ends):
-            if self._app.stop.is_set():
-                raise Stopped
+            self._app.pause(0)
             if messages := self.poll():
                 yield messages
 

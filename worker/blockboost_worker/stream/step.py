@@ -132,6 +132,7 @@ class Stepper:
         metrics.CAPPED.inc(changes.capped)
         metrics.WITHOUT_EVIDENCE.inc(changes.without_evidence)
         metrics.PAIRS.inc(len(pairs))
+        metrics.DISTANCES.observe(scores[0])
         metrics.WITHDRAWALS.inc(len(withdrawals))
         # The sort is stable, so a record's withdrawal comes before its new pairs.
         return outcomes, sorted([*withdrawals, *pairs], key=attrgetter("sequence"))

@@ -12,6 +12,8 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
+import numpy as np
+
 from blockboost import Model
 from blockboost.errors import BlockBoostError
 from blockboost_worker import metrics
@@ -192,16 +194,18 @@ class Worker:
             checkpoint.retired = True
         checkpoint.position = batch.position
         checkpoint.next_sequence += len(frame)
-        self._submit(writes)
+        self._submit(writes, as_numpy(frame.rows["time"]))
         if writes:
             self._drift.observe(step)
 
-    def _submit(self, writes: list[Write]) -> None:
+    def _submit(self, writes: list[Write], event_times: np.ndarray | None = None) -> None:
         position, sequence = self._checkpoint.position, self._checkpoint.next_sequence
 
         def on_commit() -> None:
             self.committed = sequence
             self._batches.committed(position)
+            if event_times is not None:
+                metrics.observe_latency(event_times)
 
         if self.ready.is_set():
             self._checkpoint.live_records = len(self._engine.index)
