@@ -9,6 +9,7 @@ PARTS = {
     "scale": "cost, recall and memory at ten million records",
     "training": "default training, and the paper's Algorithm 1",
     "startup": "`--help`, and `dedupe --model` on 1,000 rows",
+    "orders": "`unique` on generated orders with retries",
     "stream.throughput": "the worker on Kafka, beside a bare copy loop and Quix Streams",
     "stream.latency": "from produce to a committed read, beside the bare loop",
     "stream.switch": "a change of model under traffic",

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from blockboost.deduplicator import Deduplicator, Pair, Pairs
+    from blockboost.entities.resolver import Resolver
     from blockboost.errors import BlockBoostError
     from blockboost.indexing.index import Changes, Index, Outcome
     from blockboost.model import Comparison, Model
@@ -24,6 +25,7 @@ _MODULES = {
     "Pair": "deduplicator",
     "Pairs": "deduplicator",
     "Records": "records",
+    "Resolver": "entities.resolver",
     "TrainingOptions": "options",
     "train": "training.trainer",
 }
@@ -38,6 +40,7 @@ __all__ = [
     "Pair",
     "Pairs",
     "Records",
+    "Resolver",
     "TrainingOptions",
     "train",
 ]

@@ -32,16 +32,16 @@ class Pairs:
     """The pairs of one call. `withdrawn` has the ids that it updated, whose earlier pairs no longer stand."""
 
     def __init__(self, model: Model, identities: pa.Array, changes: Changes) -> None:
-        self._fields, self._identities, self._changes = model.evidence_fields, identities, changes
+        self._fields, self.identities, self.changes = model.evidence_fields, identities, changes
         self.without_evidence = changes.without_evidence
 
     @property
     def withdrawn(self) -> list[str]:
-        updated = strings.from_numbers(np.flatnonzero(self._changes.outcomes == Outcome.UPDATED))
-        return list(split_identities(self._identities.take(updated))[2].to_pylist())
+        updated = strings.from_numbers(np.flatnonzero(self.changes.outcomes == Outcome.UPDATED))
+        return list(split_identities(self.identities.take(updated))[2].to_pylist())
 
     def __len__(self) -> int:
-        return len(self._changes.rows)
+        return len(self.changes.rows)
 
     def __repr__(self) -> str:
         return f"<{len(self):,} pairs>"
@@ -50,7 +50,7 @@ class Pairs:
         columns = {name: column.to_pylist() for name, column in self._columns().items()}
         evidence = (
             {name: EVIDENCE[said] for name, said in zip(self._fields, row, strict=True)}
-            for row in self._changes.evidence.tolist()
+            for row in self.changes.evidence.tolist()
         )
         return map(Pair, *(evidence if name == "evidence" else columns[name] for name in Pair._fields))
 
@@ -59,15 +59,15 @@ class Pairs:
         words = strings.from_texts(EVIDENCE)
         said = [
             pa.DictionaryArray.from_arrays(strings.from_numbers(column.view(np.int8)), words)
-            for column in self._changes.evidence.T
+            for column in self.changes.evidence.T
         ]
         columns = self._columns() | {"evidence": pa.StructArray.from_arrays(said, list(self._fields))}
         return pa.table({name: columns[name] for name in Pair._fields})
 
     def _columns(self) -> dict[str, pa.Array]:
-        changes = self._changes
+        changes = self.changes
         scopes, left_sources, left = split_identities(changes.left)
-        _, right_sources, right = split_identities(self._identities.take(strings.from_numbers(changes.rows)))
+        _, right_sources, right = split_identities(self.identities.take(strings.from_numbers(changes.rows)))
         return {
             "left": left,
             "right": right,

@@ -1,0 +1,155 @@
+"""The engine behind the Python API, `dedupe --entities` and `--unique`, and the resolver."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from blockboost import strings
+from blockboost.entities.graph import CHANGED, Graph, Messages
+from blockboost.entities.grouping import CONFIRMED, VETO, Links, group, to_strength
+from blockboost.entities.names import Names
+from blockboost.entities.numbering import number_groups
+from blockboost.entities.options import EntityOptions
+from blockboost.indexing.index import Changes
+from blockboost.indexing.store import DELETED
+
+_VERDICTS = {True: CONFIRMED, False: VETO, None: 0}
+_WASTE_SHARE = 0.25  # of the slots or links, at which they are rebuilt
+_SLOTS_AT_ONCE = 1_000_000
+
+
+@dataclass(frozen=True)
+class ScoredPairs:
+    rows: np.ndarray  # ascending: the row of the message that announced the pair
+    left: pa.Array  # the other record's identity
+    probability: np.ndarray
+
+    @classmethod
+    def of(cls, changes: Changes) -> "ScoredPairs":
+        return cls(changes.rows, changes.left, changes.probability)
+
+
+@dataclass(frozen=True)
+class Regrouped:
+    """Slots, which hold until the next change."""
+
+    moved: np.ndarray  # records that have a new entity, or their first
+    changed: np.ndarray  # those, and the other live records that got a message
+    gone: np.ndarray  # records that had an entity, and were deleted or expired
+
+
+def entity_ids(numbers: np.ndarray) -> pa.Array:
+    """The letter keeps an entity's id from being taken for a record's."""
+    return pc.utf8_replace_slice(strings.from_numbers(numbers).cast(pa.string()), 0, 0, "e")
+
+
+class Entities:
+    """Follows messages and their pairs. For one thread at a time.
+
+    The groups depend only on the live records, the standing pairs and the verdicts. Their numbers also
+    depend on what the last `regroup` reported.
+    """
+
+    def __init__(self, options: EntityOptions | None = None) -> None:
+        options = options or EntityOptions()
+        self._least_link = max(1, int(to_strength(options.entity_probability)))
+        self._least_drop = int(to_strength(options.unique_probability))
+        self.names, self.graph = Names(), Graph()
+        self.next_number = 1
+        self._kept_for_verdicts = 0
+
+    def __len__(self) -> int:
+        return self.graph.live
+
+    def apply(
+        self,
+        identities: pa.Array,
+        outcomes: np.ndarray,
+        sequences: np.ndarray,
+        digests: np.ndarray,
+        pairs: ScoredPairs,
+        times: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Take in messages in order, with the index's outcomes, and return whether each is unique.
+
+        All are but resends with the same digest, and new records that surely duplicate a live one.
+        """
+        self._tidy()
+        slots = self.slots_for(identities)
+        strength = to_strength(pairs.probability)
+        useful = np.flatnonzero(strength >= min(self._least_link, self._least_drop))
+        left = self.names.find(pairs.left.take(strings.from_numbers(useful)))
+        known = useful[left >= 0]
+        links = Links(left[left >= 0], pairs.rows[known], strength[known])
+        columns = (slots, outcomes, sequences, np.zeros(len(slots)) if times is None else times, digests)
+        return self._apply(columns, links)
+
+    def expire(self, before: int) -> None:
+        """Forget the records whose time is earlier than `before`, with their pairs."""
+        self._tidy()
+        records = self.graph.records
+        slots = np.flatnonzero((records["time"] < before) & (records["arrival"] > 0))
+        del records  # a view would keep the array from growing in place
+        blank = np.zeros(len(slots))
+        self._apply((slots, blank + DELETED, blank, blank, blank), Links(*np.empty((3, 0))))
+
+    def judge(self, verdicts: Mapping[tuple[str, str], bool | None]) -> None:
+        """Whether each two identities are one entity, whatever the model says; None takes a verdict back."""
+        self._tidy()
+        left, right = (
+            self.slots_for(strings.from_texts([pair[side] for pair in verdicts])) for side in (0, 1)
+        )
+        self.graph.judge(Links(left, right, np.array([_VERDICTS[said] for said in verdicts.values()])))
+
+    def regroup(self) -> Regrouped:
+        """Bring the entities up to date. Its cost follows the records linked to those that changed."""
+        slots, marks, links = self.graph.take_marked()
+        records = self.graph.records
+        arrivals, before = records["arrival"][slots], records["entity"][slots]
+        live = arrivals > 0
+        after = np.zeros(len(slots), np.int64)
+        groups = (np.cumsum(live) - 1)[group(links, arrivals)[live]]
+        after[live], self.next_number = number_groups(groups, before[live], arrivals[live], self.next_number)
+        records["entity"][slots] = after
+        moved = live & (after != before)
+        return Regrouped(slots[moved], slots[moved | live & (marks == CHANGED)], slots[~live & (before != 0)])
+
+    def live_slots(self) -> np.ndarray:
+        return np.flatnonzero(self.graph.records["arrival"])
+
+    def numbers(self, slots: np.ndarray) -> np.ndarray:
+        """The entity numbers as of the last `regroup`; 0 where the record was not live."""
+        return self.graph.records["entity"][slots]
+
+    def slots_for(self, identities: pa.Array) -> np.ndarray:
+        slots = self.names.add(identities)
+        self.graph.grow(len(self.names))
+        return slots
+
+    def _apply(self, columns: tuple[np.ndarray, ...], pairs: Links) -> np.ndarray:
+        messages = Messages(*(np.array(column, np.int64) for column in columns))
+        return self.graph.apply(messages, pairs, self._least_link, self._least_drop)
+
+    def _tidy(self) -> None:
+        """Give back the memory of dead records and fallen links, once they are many."""
+        dead = len(self.names) - len(self) - self._kept_for_verdicts
+        if (
+            not self.graph.settled
+            or max(dead / (1 + len(self.names)), self.graph.fallen_share) < _WASTE_SHARE
+        ):
+            return
+        names, records, links = self.names, self.graph.records, self.graph.links()
+        kept = records["arrival"] > 0
+        kept[links.left] = kept[links.right] = True
+        slots, places = np.flatnonzero(kept), np.cumsum(kept) - 1
+        self.names, self.graph = Names(), Graph()
+        for start in range(0, len(slots), _SLOTS_AT_ONCE):
+            some = slots[start : start + _SLOTS_AT_ONCE]
+            fresh = self.slots_for(names.take(some))
+            self.graph.records[fresh] = records[some]
+        self.graph.records["head"] = 0
+        self.graph.load(Links(places[links.left], places[links.right], links.strength))
+        self._kept_for_verdicts = len(self.names) - len(self)

@@ -1,0 +1,63 @@
+import gzip
+import json
+
+import pyarrow.parquet as pq
+import pytest
+
+from tests.commands.running import read_csv, write_csv
+from tests.entities.oracle import batch_groups, partition
+
+
+def test_entities_and_unique_rows_follow_from_the_pairs(blockboost, crm, tmp_path):
+    pairs, entities, unique = (tmp_path / f"{name}.csv" for name in ("pairs", "entities", "unique"))
+    flags = ["--out", pairs, "--entities", entities, "--unique", unique, "--unique-probability", 0.9]
+    said = blockboost("dedupe", crm.records, "--model", crm.model, *flags).err
+    found = read_csv(pairs)
+    standing = {frozenset((pair["left"], pair["right"])): float(pair["probability"]) for pair in found}
+    entity_of = {row["id"]: row["entity"] for row in read_csv(entities)}
+    assert list(entity_of) == [row["id"] for row in crm.rows]
+    assert partition(entity_of) == batch_groups({id: int(id) for id in entity_of}, standing)
+    dropped = {pair["right"] for pair in found if float(pair["probability"]) >= 0.9}
+    assert len(dropped) > 100
+    assert [row["id"] for row in read_csv(unique)] == [id for id in entity_of if id not in dropped]
+    assert f"{len(set(entity_of.values())):,} entities" in said
+    assert f"{len(dropped)} duplicates dropped" in said
+
+
+@pytest.mark.parametrize("name", ["unique.jsonl.gz", "unique.parquet", "unique.csv"])
+def test_unique_keeps_every_column_and_every_row_that_says_something_new(blockboost, crm, tmp_path, name):
+    person = max(crm.rows, key=lambda row: sum(map(len, row.values()))) | {"note": '=1+1, "007"\nZoë'}
+    rows = [person, person, person | {"note": "paid"}]
+    records, out = write_csv(tmp_path / "in.csv", rows), tmp_path / name
+    blockboost("dedupe", records, "--model", crm.model, "--unique", out)
+    if name.endswith(".csv"):
+        assert [row["note"] for row in read_csv(out)] == ["'" + person["note"], "paid"]
+    elif name.endswith(".parquet"):
+        assert pq.read_table(out).to_pylist() == rows[1:]
+    else:
+        assert list(map(json.loads, gzip.decompress(out.read_bytes()).splitlines())) == rows[1:]
+
+
+def test_records_with_one_id_in_two_scopes_are_two_entities(blockboost, crm, tmp_path):
+    records = write_csv(tmp_path / "in.csv", [crm.rows[0] | {"tenant": tenant} for tenant in "ab"])
+    blockboost("dedupe", records, "--model", crm.model, "--scope", "tenant", "--entities", tmp_path / "e.csv")
+    assert read_csv(tmp_path / "e.csv") == [
+        {"id": "0", "entity": "e1", "scope": "a"},
+        {"id": "0", "entity": "e2", "scope": "b"},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ([], "name a file to write"),
+        (["--out", "a.csv", "--unique", "./a.csv"], "a file of their own"),
+        (["--unique", "a.xlsx"], "not .xlsx"),
+    ],
+)
+def test_destinations_are_checked_first(blockboost, crm, flags, message):
+    assert message in blockboost("dedupe", crm.records, *flags, status=1).err
+
+
+def test_unique_never_replaces_its_input(blockboost, crm):
+    assert "is an input too" in blockboost("dedupe", crm.records, "--unique", crm.records, status=1).err
