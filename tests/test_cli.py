@@ -70,7 +70,7 @@ def test_a_mistake_in_the_file_is_named(config, text, message):
     ("arguments", "message"),
     [
         (["dedup"], "invalid choice"),
-        (["train"], "RECORDS is required; --out is required"),
+        (["dedupe"], "RECORDS is required"),
         ([*DEDUPE, "--top", "many"], "--top: "),
         ([*DEDUPE, "--tpo", "1"], "unrecognized arguments: --tpo"),
         ([*DEDUPE, "--delta", "0.5", "--recall", "0.9"], "only one of"),
