@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 INSTALL = $(VENV)/bin/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo install test lint format benchmarks pin
+.PHONY: demo install test lint format generate benchmarks pin
 
 demo: install  ## Watch the worker find duplicates, on an embedded broker
 	$(VENV)/bin/blockboost demo
@@ -20,6 +20,9 @@ lint: $(VENV)/.installed-dev
 format: $(VENV)/.installed-dev
 	$(VENV)/bin/ruff check --fix .
 	$(VENV)/bin/ruff format .
+
+generate: $(VENV)/.installed  ## Refresh the reference pages, the dashboard and the Kubernetes alert rules
+	$(VENV)/bin/python -m scripts.generate
 
 benchmarks: $(VENV)/.installed-peers  ## Time the engine beside its peers; BENCHMARK_ARGS picks parts
 	$(VENV)/bin/python -m benchmarks $(BENCHMARK_ARGS)

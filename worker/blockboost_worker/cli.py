@@ -124,7 +124,7 @@ def _command_parser(command: str, schema: type["BaseSettings"]) -> argparse.Argu
         parser.add_argument(name, nargs=count, metavar=name.upper(), help=_help(schema, name))
     optional = [name for name in schema.model_fields if name not in schema.positional]
     for name in sorted(optional, key=lambda name: not schema.model_fields[name].is_required()):
-        how: dict[str, Any] = {"action": "append", "metavar": _placeholder(schema, name)}
+        how: dict[str, Any] = {"action": "append", "metavar": placeholder(schema, name)}
         if schema.shape(name) == "switch":
             how = {"action": argparse.BooleanOptionalAction}
         parser.add_argument(schema.label(name), dest=name, help=_help(schema, name), **how)
@@ -136,11 +136,11 @@ def _usage(schema: type["BaseSettings"]) -> str:
     required = [name for name, field in schema.model_fields.items() if field.is_required()]
     words = [name.upper() if name in required else f"[{name.upper()}]" for name in schema.positional]
     flags = [name for name in required if name not in schema.positional]
-    words += [f"{schema.label(name)} {_placeholder(schema, name)}" for name in flags]
+    words += [f"{schema.label(name)} {placeholder(schema, name)}" for name in flags]
     return " ".join(["%(prog)s", *words, "[options]"])
 
 
-def _placeholder(schema: type["BaseSettings"], name: str) -> str:
+def placeholder(schema: type["BaseSettings"], name: str) -> str:
     annotation = schema.model_fields[name].annotation
     if get_origin(annotation) is Literal:
         return "|".join(map(str, get_args(annotation)))
@@ -150,8 +150,7 @@ def _placeholder(schema: type["BaseSettings"], name: str) -> str:
 
 
 def _help(schema: type["BaseSettings"], name: str) -> str:
-    field = schema.model_fields[name]
-    text = field.description or ""
-    if not field.is_required() and field.default_factory is None and field.default:
-        text += f" (default: {field.default})"
+    text, default = schema.model_fields[name].description or "", schema.default_text(name)
+    if default:
+        text += f" ({default})" if default == "required" else f" (default: {default})"
     return text.replace("%", "%%")

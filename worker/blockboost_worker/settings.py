@@ -4,6 +4,7 @@ import json
 import tomllib
 import types
 from collections.abc import Callable, Collection, Iterable, Mapping
+from datetime import timedelta
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self, Union, get_args, get_origin
@@ -41,6 +42,19 @@ class BaseSettings(BaseModel):
     @classmethod
     def shape(cls, name: str) -> Shape:
         return _shape(cls.model_fields[name].annotation)
+
+    @classmethod
+    def default_text(cls, name: str) -> str:
+        """The default as a user would write it, and blank where it is nothing, off or empty."""
+        field = cls.model_fields[name]
+        if field.is_required():
+            return "required"
+        default = field.get_default(call_default_factory=True)
+        if isinstance(default, timedelta):
+            return f"{default.days}d" if not default.seconds else f"{default.total_seconds():g}s"
+        if isinstance(default, bool):
+            return "on" if default else ""
+        return str(default) if default or default == 0 else ""
 
     @classmethod
     def from_layers(cls, *layers: Values) -> Self:

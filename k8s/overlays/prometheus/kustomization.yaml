@@ -1,0 +1,7 @@
+# The single worker, watched by the Prometheus operator.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../../base
+components:
+  - ../../components/prometheus

@@ -1,0 +1,1 @@
+"""Makes the files that follow from the code. `python -m scripts.generate` writes them."""
