@@ -24,7 +24,7 @@ def main() -> None:
         app = rig.deploy("worker")
         rig.fill(app, backlog)
         worker = app.process("worker")
-        rig.wait_for_group(app.output, app.sent, worker)
+        rig.wait_for_group(app.output, app, worker)
         ours = _measure(
             rig,
             app.input,

@@ -13,7 +13,7 @@ def main() -> None:
         worker = app.process("worker")
         for batch in rig.messages():
             rig.fill(app, keyed(batch))
-        rig.wait_for_group(app.output, app.sent, worker)
+        rig.wait_for_group(app.output, app, worker)
         before = resident_bytes(worker)
 
         killed = time.perf_counter()

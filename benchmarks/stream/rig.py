@@ -12,7 +12,7 @@ from pathlib import Path
 
 import duckdb
 import psutil
-from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, Producer, TopicPartition
+from confluent_kafka import Consumer, Producer, TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
 import blockboost
@@ -75,17 +75,14 @@ class Rig(contextlib.ExitStack):
         self.callback(process.kill)
         return process
 
-    def wait_for_group(self, group: str, messages: int, process: subprocess.Popen) -> None:
-        request = [ConsumerGroupTopicPartitions(group)]
-        while process.poll() is None:
-            answer = self.kafka.admin.list_consumer_group_offsets(request)[group]
-            if (
-                not answer.exception()
-                and sum(at.offset for at in answer.result().topic_partitions) >= messages
-            ):
-                return
-            time.sleep(0.25)
-        raise RuntimeError(f"{group} stopped early")
+    def wait_for_group(self, group: str, app: Deployment, process: subprocess.Popen) -> None:
+        """Until the group has committed all that was sent to the application's input."""
+        places = [TopicPartition(app.input, partition) for partition in range(PARTITIONS)]
+        with contextlib.closing(Consumer(self.kafka.client_config(**{"group.id": group}))) as consumer:
+            while sum(max(0, at.offset) for at in consumer.committed(places)) < app.sent:
+                if process.poll() is not None:
+                    raise RuntimeError(f"{group} stopped early")
+                time.sleep(0.25)
 
     def tail(self, topic: str) -> Consumer:
         """A `read_committed` reader of what comes from now on."""

@@ -60,7 +60,7 @@ def _measure(rig: Rig, count: int) -> list[str]:
 def _hash(rig: Rig, app: Deployment) -> list[str]:
     hasher = app.process("hasher").wait_for_line("At work")
     before = cpu_seconds(hasher)
-    rig.wait_for_group(app.output, app.sent, hasher)
+    rig.wait_for_group(app.output, app, hasher)
     cpu = cpu_seconds(hasher) - before
     hasher.crash()
     stored = sum(

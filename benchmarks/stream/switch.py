@@ -23,7 +23,7 @@ def main() -> None:
         app = rig.deploy("worker")
         rig.fill(app, messages[: options.size])
         worker = app.process("worker")
-        rig.wait_for_group(app.output, app.sent, worker)
+        rig.wait_for_group(app.output, app, worker)
         # Any other model makes the worker hash every record again.
         new_model = rig.model.replace(top=rig.model.top + 1)
         topic = rig.enter_context(ModelTopic(app.app))

@@ -10,6 +10,7 @@ import duckdb
 
 from benchmarks.stream.rig import Rig, cpu_seconds, keyed, parser, resident_bytes
 from benchmarks.tables import print_table
+from tests.stream.deployment import Deployment
 
 
 def main() -> None:
@@ -27,7 +28,7 @@ def main() -> None:
         rows = []
         for name in list(jobs)[: 3 if options.quix else 2]:
             rig.kafka.create_topic(name, config={"message.timestamp.type": "LogAppendTime"})
-            rows.append([name, *_measure(rig, name, jobs[name](), app.sent)])
+            rows.append([name, *_measure(rig, name, jobs[name](), app)])
         print_table(
             "A backlog through Kafka, exactly once",
             ["Job", "Records/s", "CPU µs per record", "Memory, MB"],
@@ -40,8 +41,9 @@ def main() -> None:
         print(f"Recall {len(true & found) / len(true):.4f}, at {len(found) / app.sent:.2f} pairs per record.")
 
 
-def _measure(rig: Rig, name: str, process: subprocess.Popen, records: int) -> list[str]:
-    rig.wait_for_group(name, records, process)
+def _measure(rig: Rig, name: str, process: subprocess.Popen, app: Deployment) -> list[str]:
+    rig.wait_for_group(name, app, process)
+    records = app.sent
     cpu, memory = cpu_seconds(process), resident_bytes(process)
     process.kill()
     output = rig.kafka.read(name)

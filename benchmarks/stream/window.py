@@ -23,7 +23,7 @@ def main() -> None:
                 keyed(messages[part * step : (part + 1) * step]), timestamp=start + part * HOUR // SLICES
             )
             if (part + 1) % SLICES == 0:
-                rig.wait_for_group(app.output, app.sent, worker)
+                rig.wait_for_group(app.output, app, worker)
                 sizes = [metric(port, "blockboost_index_bytes"), resident_bytes(worker)]
                 live = metric(port, "blockboost_live_records")
                 rows.append([str(len(rows) + 1), f"{live:,.0f}", *(f"{size / 1e6:,.0f}" for size in sizes)])

@@ -1,5 +1,6 @@
 """The single worker on Apache Kafka."""
 
+import contextlib
 import csv
 import gzip
 import signal
@@ -7,7 +8,7 @@ import urllib.request
 from collections import Counter
 
 import pytest
-from confluent_kafka import ConsumerGroupTopicPartitions, Producer
+from confluent_kafka import Producer, TopicPartition
 from confluent_kafka.admin import NewPartitions
 
 import blockboost
@@ -172,8 +173,9 @@ def test_partitions_added_later_are_read_and_offsets_reach_the_group(deploy, kaf
         app.send([ada("b")], partition=2)
         worker.reach(2)
     assert brief(app.events()) == [("a", "b")]
-    group = kafka.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(app.output)])[app.output]
-    assert {at.partition: at.offset for at in group.result().topic_partitions if at.offset} == {0: 1, 2: 1}
+    with contextlib.closing(app.app.consumer()) as member:
+        committed = member.committed([TopicPartition(app.input, partition) for partition in (0, 2)])
+    assert [at.offset for at in committed] == [1, 1]
 
 
 def test_aborted_input_is_not_applied(deploy, kafka, unique):

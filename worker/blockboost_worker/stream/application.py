@@ -145,7 +145,8 @@ class Application:
         pace: dict[str, Any] = _PACE | _PRODUCER_PACE
         fixed: dict[str, Any] = {"enable.idempotence": True, "allow.auto.create.topics": self.embedded}
         if transactional_id:
-            pace |= {"transaction.timeout.ms": 30_000}
+            # A commit sends at once, so lingering only makes it one request for each partition.
+            pace |= {"transaction.timeout.ms": 30_000, "linger.ms": 500}
             fixed |= {"transactional.id": transactional_id}
         return Producer(pace | client_config(self.settings, **fixed))
 

@@ -48,7 +48,7 @@ class ReadingSettings(ApplicationSettings):
     """For the processes that read the input: the single worker and the hashers."""
 
     batch_size: int = Field(
-        10_000, ge=1, le=100_000, description="The most messages in a batch; a light load makes them smaller."
+        20_000, ge=1, le=100_000, description="The most messages in a batch; a light load makes them smaller."
     )
     max_dead_share: float = Field(
         0.5,

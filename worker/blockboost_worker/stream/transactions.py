@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 _MAX_WAITING_MESSAGES = 60_000
 _MAX_WAITING_BATCHES = 16
+_GATHER_SECONDS = 0.5
 _COMMIT_ATTEMPTS = 6
 # How long a process that has just fenced this one is given to write its claim.
 _CLAIM_SECONDS = 3.0
@@ -70,6 +71,7 @@ class Committer:
         self._number = 0
         self._waiting: list[_Submission] = []
         self._uncommitted = 0
+        self._gathering = False
         self._closed = False
         self._failure: BaseException | None = None
         self._changed = threading.Condition()
@@ -89,21 +91,29 @@ class Committer:
         return checkpoint
 
     def submit(
-        self, writes: Sequence[Write], checkpoint: bytes, on_commit: Callable[[], None] | None = None
+        self,
+        writes: Sequence[Write],
+        checkpoint: bytes,
+        on_commit: Callable[[], None] | None = None,
+        backlog: bool = False,
     ) -> None:
         """Queue writes with the checkpoint that follows them. It blocks while too much is queued.
 
         A failure of earlier ones is raised here. `on_commit` runs on the committer's thread.
+        With `backlog`, more will follow at once, so the commit waits a moment for it.
         """
         with self._changed:
             self._wait_until(self._has_room)
             self._waiting.append(_Submission(writes, checkpoint, on_commit))
             self._uncommitted += 1
+            self._gathering = backlog
             self._changed.notify_all()
 
     def drain(self) -> None:
         """Wait until all that was submitted is committed."""
         with self._changed:
+            self._gathering = False
+            self._changed.notify_all()
             self._wait_until(lambda: not self._uncommitted)
 
     def check(self) -> None:
@@ -148,6 +158,7 @@ class Committer:
     def _take(self) -> list[_Submission]:
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self._closed)
+            self._changed.wait_for(lambda: not (self._gathering and self._has_room()), _GATHER_SECONDS)
             taken, self._waiting = self._waiting, []
             self._changed.notify_all()
             return [] if self._closed else taken

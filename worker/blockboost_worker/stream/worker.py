@@ -148,16 +148,10 @@ class Worker:
             self._committer.check()
 
         checkpoint, started = self._checkpoint, time.monotonic()
-        self._use(
-            Engine(
-                model,
-                self._state.restore(model, checkpoint.next_sequence, checkpoint.live_records, each_batch),
-            )
-        )
-        records, seconds = len(self._engine.index), time.monotonic() - started
-        log.info(
-            "At work with model %s and %s records, restored in %.1f s", model.id, f"{records:,}", seconds
-        )
+        index = self._state.restore(model, checkpoint.next_sequence, checkpoint.live_records, each_batch)
+        self._use(Engine(model, index))
+        seconds = time.monotonic() - started
+        log.info("At work with model %s and %d records, restored in %.1f s", model.id, len(index), seconds)
 
     def _loop(self) -> None:
         upkeep = Every(_UPKEEP_SECONDS)
@@ -209,7 +203,8 @@ class Worker:
 
         if self.ready.is_set():
             self._checkpoint.live_records = len(self._engine.index)
-        self._committer.submit(writes, pack(self._checkpoint), on_commit)
+        backlog = event_times is not None and 2 * len(event_times) > self.settings.batch_size
+        self._committer.submit(writes, pack(self._checkpoint), on_commit, backlog)
         self._heartbeat = Every(_HEARTBEAT_SECONDS)
 
     def _follow_models(self) -> None:
