@@ -17,7 +17,7 @@ def die(*_):
 
 def wrap_producers(wrapper, set_attribute=setattr):
     make = Application.producer
-    set_attribute(Application, "producer", lambda app, *id: wrapper(make(app, *id)))
+    set_attribute(Application, "producer", lambda *arguments: wrapper(make(*arguments)))
 
 
 class Passing:

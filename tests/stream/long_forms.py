@@ -16,7 +16,7 @@ from tests.stream.test_switch import switch_and_roll_back
 
 def test_100_kills_5_broker_kills_and_5_zombies(deploy, start_kafka, model):
     app = deploy(start_kafka())
-    run_chaos(app, kills=100, others=5, records=200_000)
+    run_chaos(app, kills=100, others=5, records=200_000, rate=250)
     assert_exactly_once_with_a_flood(app, model)
 
 

@@ -31,6 +31,7 @@ Place = tuple[str, int]
 """A topic and one of its partitions."""
 
 REQUEST_SECONDS = 5.0
+TRANSACTION_SECONDS = 30
 
 # Waiting cannot mend these. Every other error is taken for an outage and waited out.
 _PERMANENT = {
@@ -141,12 +142,14 @@ class Application:
         fixed = {**_CONSUMER_GUARANTEES, "group.id": group or self.name}
         return Consumer(_PACE | _CONSUMER_PACE | (pace or {}) | client_config(self.settings, **fixed))
 
-    def producer(self, transactional_id: str | None = None) -> Producer:
+    def producer(
+        self, transactional_id: str | None = None, transaction_seconds: int = TRANSACTION_SECONDS
+    ) -> Producer:
         pace: dict[str, Any] = _PACE | _PRODUCER_PACE
         fixed: dict[str, Any] = {"enable.idempotence": True, "allow.auto.create.topics": self.embedded}
         if transactional_id:
             # A commit sends at once, so lingering only makes it one request for each partition.
-            pace |= {"transaction.timeout.ms": 30_000, "linger.ms": 500}
+            pace |= {"transaction.timeout.ms": 1000 * transaction_seconds, "linger.ms": 500}
             fixed |= {"transactional.id": transactional_id}
         return Producer(pace | client_config(self.settings, **fixed))
 

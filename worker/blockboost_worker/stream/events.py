@@ -1,6 +1,8 @@
 """The output topic's JSON events, for writing and for reading."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import repeat
 from typing import TYPE_CHECKING, Literal
 
 import msgspec
@@ -67,15 +69,13 @@ def pair_events(
         return []
     scopes, left_sources, left_ids = map(as_list, split_identities(left))
     _, right_sources, right_ids = map(as_list, split_identities(right))
-    patterns = as_list(binary_of_rows(evidence))
-    named = {pattern: _named(model.evidence_fields, pattern) for pattern in set(patterns)}
     columns = (
         left_ids,
         right_ids,
         _rounded(distance),
         _rounded(probability),
-        map(named.get, patterns),
-        [model.id] * len(left),
+        map(_named, repeat(model.evidence_fields), as_list(binary_of_rows(evidence))),
+        repeat(model.id),
         sequences.tolist(),
         left_sources,
         right_sources,
@@ -92,7 +92,8 @@ def withdraw_events(identities: pa.Array, deleted: np.ndarray, sequences: np.nda
     return list(map(WithdrawEvent, ids, reasons, sequences.tolist(), sources, scopes))
 
 
-def _named(fields: Sequence[str], pattern: bytes) -> dict[str, str]:
+@lru_cache(maxsize=2**14)
+def _named(fields: tuple[str, ...], pattern: bytes) -> dict[str, str]:
     return {field: _EVIDENCE[verdict] for field, verdict in zip(fields, pattern, strict=True)}
 
 

@@ -21,8 +21,10 @@ def reshard(app: Application, shards: int) -> None:
     ensure_topics(app, owned_topics(app, journal=True))
     layouts = read_layouts(app)
     with CheckpointReader(app) as reader:
-        if not layouts or not reader.read():
+        if not layouts:
             raise _not_started(app)
+        if not reader.read():
+            raise BlockBoostError(f"{app.name} has never got to work: run it with {layouts[0]} first")
         if layouts[-1].shards != shards:
             if len(layouts) > 1 and not layouts[-2].handover(reader.read()):
                 raise BlockBoostError(

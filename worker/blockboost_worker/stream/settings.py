@@ -63,7 +63,9 @@ class ReadingSettings(ApplicationSettings):
         timedelta(seconds=10),
         description="A partition that has been read to its end for this long stops holding back expiry.",
     )
-    metrics_port: int | None = Field(None, ge=1, le=65535, description="Serve /metrics, /healthz and /readyz here.")
+    metrics_port: int | None = Field(
+        None, ge=1, le=65535, description="Serve /metrics, /healthz and /readyz here."
+    )
     metrics_host: str = Field("127.0.0.1", description="The address that the metrics port listens on.")
 
 

@@ -5,6 +5,7 @@ into one transaction. So transactions are small under a light load and large und
 """
 
 import contextlib
+import itertools
 import logging
 import threading
 import time
@@ -17,7 +18,13 @@ from confluent_kafka import KafkaError, KafkaException
 
 from blockboost.errors import BlockBoostError
 from blockboost_worker import metrics
-from blockboost_worker.stream.application import REQUEST_SECONDS, Application, Stopped, refuse_if_permanent
+from blockboost_worker.stream.application import (
+    REQUEST_SECONDS,
+    TRANSACTION_SECONDS,
+    Application,
+    Stopped,
+    refuse_if_permanent,
+)
 from blockboost_worker.stream.formats import pack, unpack
 from blockboost_worker.stream.reader import LatestValues
 from blockboost_worker.stream.writes import Write, produce
@@ -27,7 +34,7 @@ log = logging.getLogger(__name__)
 _MAX_WAITING_MESSAGES = 60_000
 _MAX_WAITING_BATCHES = 16
 _GATHER_SECONDS = 0.5
-_COMMIT_ATTEMPTS = 6
+_LONGEST_TRANSACTION_SECONDS = 480
 # How long a process that has just fenced this one is given to write its claim.
 _CLAIM_SECONDS = 3.0
 _STOP_SECONDS = 15.0
@@ -69,6 +76,7 @@ class Committer:
         self._key = key
         self._owner = uuid.uuid4().hex
         self._number = 0
+        self._seconds = TRANSACTION_SECONDS
         self._waiting: list[_Submission] = []
         self._uncommitted = 0
         self._gathering = False
@@ -165,7 +173,7 @@ class Committer:
 
     def _commit(self, submissions: list[_Submission]) -> None:
         """The index is ahead of Kafka, so after an abort the very same messages are sent again."""
-        while True:
+        for failures in itertools.count():
             try:
                 if self._transact(submissions):
                     return
@@ -173,6 +181,8 @@ class Committer:
             except KafkaException as exception:
                 error = exception.args[0]
                 log.warning("A transaction failed, so its outcome is being looked up: %s", error.str())
+            # One that fails again may simply be too large for its time, as when a whole window expires.
+            self._seconds = min(TRANSACTION_SECONDS << failures, _LONGEST_TRANSACTION_SECONDS)
             if self._recover(error, {write.topic for each in submissions for write in each.writes}):
                 return
             metrics.ABORTS.inc()
@@ -187,7 +197,7 @@ class Committer:
             for write in submission.writes:
                 produce(self._producer, write)
         produce(self._producer, Write(self._app.topics.checkpoints, [envelope], [self._key]))
-        for attempt in range(_COMMIT_ATTEMPTS):
+        for attempt in range(int(self._seconds / REQUEST_SECONDS)):
             try:
                 self._producer.commit_transaction(REQUEST_SECONDS)
                 return attempt == 0
@@ -216,7 +226,7 @@ class Committer:
         return self._own_envelope(wait=True).number == self._number
 
     def _new_producer(self) -> None:
-        self._producer = self._app.producer(f"{self._app.name}.{self._key}")
+        self._producer = self._app.producer(f"{self._app.name}.{self._key}", self._seconds)
         self._producer.init_transactions(2 * REQUEST_SECONDS)
 
     def _stored(self, wait: bool) -> Envelope | None:
