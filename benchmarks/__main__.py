@@ -9,6 +9,7 @@ PARTS = {
     "scale": "cost, recall and memory at ten million records",
     "training": "default training, and the paper's Algorithm 1",
     "startup": "`--help`, and `dedupe --model` on 1,000 rows",
+    "metrics_cost": "the worker with and without its metrics",
     "orders": "`unique` on generated orders with retries",
     "stream.throughput": "the worker on Kafka, beside a bare copy loop and Quix Streams",
     "stream.latency": "from produce to a committed read, beside the bare loop",
@@ -18,7 +19,7 @@ PARTS = {
     "stream.shards": "CPU per record and memory, from one to eight shards",
 }
 # Run only when named, since each takes several minutes.
-LONG = {"scale", "stream.restart", "stream.shards", "stream.window"}
+LONG = {"scale", "metrics_cost", "stream.restart", "stream.shards", "stream.window"}
 
 
 def main():
