@@ -24,6 +24,7 @@ COMMANDS = {
     "check": "test the connection, rights and messages; commits nothing",
     "worker": "read records from Kafka and write pairs, exactly once",
     "hasher": "encode records into the journal that shards read",
+    "resolver": "turn the pairs into entity ids and a topic without duplicates",
     "reshard": "change the number of shards",
     "retrain": "train on the live records, and activate the model if it is better",
     "model": "list, activate or roll back an application's models",

@@ -5,11 +5,16 @@
 A pair event is a verdict once its type is changed to "match" or "non_match". The latest on a pair wins.
 """
 
+import logging
+from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
+from confluent_kafka import Message
 
 from blockboost.records import SEPARATOR
+
+log = logging.getLogger(__name__)
 
 Pair = tuple[str, str]
 """Two identities, the lesser first."""
@@ -42,3 +47,25 @@ def parse_verdict(value: bytes | None) -> Verdict | None:
         return None
     left, right = verdict.pair
     return None if left == right else verdict
+
+
+class LatestVerdicts:
+    """Verdicts need no key, so two on one pair can be on different partitions. Their timestamps decide."""
+
+    def __init__(self) -> None:
+        self._times: dict[Pair, int] = {}
+
+    def add(self, messages: Sequence[Message]) -> dict[Pair, bool | None]:
+        """For each pair on which these messages have the last word, whether it is a match, or None."""
+        parsed = [parse_verdict(message.value()) for message in messages]
+        if unreadable := parsed.count(None):
+            log.warning(
+                "Passing over %d messages of %s that are not verdicts", unreadable, messages[0].topic()
+            )
+        latest = {}
+        for message, verdict in zip(messages, parsed, strict=True):
+            _, time = message.timestamp()
+            if verdict and time >= self._times.get(verdict.pair, time):
+                self._times[verdict.pair] = time
+                latest[verdict.pair] = None if verdict.type == "retract" else verdict.type == "match"
+        return latest

@@ -30,7 +30,7 @@ HASHED = Counter("blockboost_hashed_records", "Messages that a hasher wrote to t
 SKIPPED_SPANS = Counter("blockboost_skipped_spans", "Parts of journal frames that were skipped after a gap.")
 
 # Kafka
-LAG = Gauge("blockboost_lag_messages", "Input messages, or in a shard journal frames, still to read.")
+LAG = Gauge("blockboost_lag_messages", "Input messages, journal frames or ledger entries still to read.")
 COMMITS = Counter("blockboost_commits", "Transactions committed.")
 ABORTS = Counter("blockboost_aborts", "Transactions or frames that failed and were sent again.")
 LATENCY = Distribution(
@@ -51,6 +51,13 @@ MEMORY_BUDGET = Gauge("blockboost_memory_budget_bytes", "The memory at which the
 BUILD_PROGRESS = Gauge(
     "blockboost_build_progress_ratio", "How far a restore or a new model's build has come."
 )
+
+# The resolver and look-ups
+RESOLVED = Counter("blockboost_resolved_records", "Messages that the resolver applied.")
+DROPPED = Counter("blockboost_dropped_duplicates", "Messages that were kept out of the unique topic.")
+ENTITY_CHANGES = Counter("blockboost_entity_changes", "Records that got, changed or lost their entity.")
+RESOLVER_RECORDS = Gauge("blockboost_resolver_live_records", "Records that have an entity.")
+LOOKUP_SECONDS = Histogram("blockboost_lookup_seconds", "Time to answer a look-up.", buckets=_SECONDS)
 
 # The model and its drift
 MODEL = Gauge("blockboost_model_info", "The model in use.", ["model"])

@@ -7,7 +7,7 @@ import threading
 
 from blockboost_worker.health import HEALTH
 from blockboost_worker.logs import start_logging
-from blockboost_worker.stream.settings import ReadingSettings
+from blockboost_worker.stream.settings import ServiceSettings
 
 
 def log_and_catch_signals() -> threading.Event:
@@ -19,7 +19,7 @@ def log_and_catch_signals() -> threading.Event:
     return stop
 
 
-def start_service(settings: ReadingSettings) -> threading.Event:
+def start_service(settings: ServiceSettings) -> threading.Event:
     """Returns the event that asks the process to stop. Give the loop to `HEALTH.watch` before running it."""
     stop = log_and_catch_signals()
     if settings.metrics_port:

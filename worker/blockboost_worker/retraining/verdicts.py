@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from blockboost import Records
-from blockboost_worker.feedback import Pair, parse_verdict
+from blockboost_worker.feedback import LatestVerdicts, Pair
 from blockboost_worker.stream.application import Application
 from blockboost_worker.stream.reader import TopicReader
 
@@ -25,13 +25,8 @@ def read_verdicts(app: Application) -> Verdicts:
         return {}
     with TopicReader(app, app.topics.feedback) as reader:
         messages = [message for batch in reader.read_to_end() for message in batch]
-    # Verdicts need no key, so two on one pair can be on different partitions.
-    messages.sort(key=lambda message: message.timestamp()[1])
-    parsed = [parse_verdict(message.value()) for message in messages]
-    if unreadable := parsed.count(None):
-        log.warning("Passing over %d messages of %s that are not verdicts", unreadable, app.topics.feedback)
-    latest = {verdict.pair: verdict.type for verdict in parsed if verdict}
-    return {pair: kind == "match" for pair, kind in sorted(latest.items()) if kind != "retract"}
+    latest = LatestVerdicts().add(messages)
+    return {pair: is_match for pair, is_match in sorted(latest.items()) if is_match is not None}
 
 
 def named_records(verdicts: Verdicts, batches: Sequence[Records]) -> Records:

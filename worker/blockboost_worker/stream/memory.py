@@ -9,6 +9,7 @@ from blockboost_worker import metrics
 
 _CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 _USABLE_SHARE = 0.85
+_WORKER_REMEDY = "give the worker more memory, set or shorten --window, or split it with `blockboost reshard`"
 
 
 class OverBudget(BlockBoostError):
@@ -23,7 +24,8 @@ def default_budget(limit_files: tuple[Path, ...] = _CONTAINER_LIMITS) -> int:
 
 
 class MemoryBudget:
-    def __init__(self, budget: int | None) -> None:
+    def __init__(self, budget: int | None, remedy: str = _WORKER_REMEDY) -> None:
+        self._remedy = remedy
         self._budget = budget or default_budget()
         self._process = psutil.Process()
         metrics.MEMORY_BUDGET.set(self._budget)
@@ -33,5 +35,5 @@ class MemoryBudget:
         if used > self._budget:
             raise OverBudget(
                 f"{used >> 20:,} MiB in use is past the memory budget of {self._budget >> 20:,} MiB: "
-                "give the worker more memory, set or shorten --window, or split it with `blockboost reshard`"
+                f"{self._remedy}"
             )

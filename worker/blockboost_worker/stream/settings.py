@@ -13,7 +13,7 @@ from blockboost_worker.messages.settings import MessageSettings
 # Every application has this many state partitions for life, which is also its most shards.
 STATE_PARTITIONS = 24
 
-_TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,200}")
+TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,200}")
 
 
 class ApplicationSettings(MessageSettings):
@@ -37,14 +37,23 @@ class ApplicationSettings(MessageSettings):
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
-        if not (_TOPIC_NAME.fullmatch(self.output) and _TOPIC_NAME.fullmatch(self.application)):
+        if not (TOPIC_NAME.fullmatch(self.output) and TOPIC_NAME.fullmatch(self.application)):
             raise ValueError("--output and --name take up to 200 letters, digits, dots, dashes or _")
         if self.output in self.input:
             raise ValueError(f"{self.output} cannot be both an input and the output")
         return self
 
 
-class ReadingSettings(ApplicationSettings):
+class ServiceSettings(ApplicationSettings):
+    """For the processes that run until they are stopped."""
+
+    metrics_port: int | None = Field(
+        None, ge=1, le=65535, description="Serve /metrics, /healthz and /readyz here."
+    )
+    metrics_host: str = Field("127.0.0.1", description="The address that the metrics port listens on.")
+
+
+class ReadingSettings(ServiceSettings):
     """For the processes that read the input: the single worker and the hashers."""
 
     batch_size: int = Field(
@@ -63,10 +72,6 @@ class ReadingSettings(ApplicationSettings):
         timedelta(seconds=10),
         description="A partition that has been read to its end for this long stops holding back expiry.",
     )
-    metrics_port: int | None = Field(
-        None, ge=1, le=65535, description="Serve /metrics, /healthz and /readyz here."
-    )
-    metrics_host: str = Field("127.0.0.1", description="The address that the metrics port listens on.")
 
 
 class WorkerSettings(ReadingSettings):

@@ -1,7 +1,7 @@
 """The topics that an application owns: their settings, their creation, and the check of existing ones."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from confluent_kafka import KafkaError
@@ -28,6 +28,8 @@ class TopicSpec:
     holds_values: bool = False
     """Record values are in it, so it must forget within the erasure delay."""
     kept_forever: bool = False
+    config: Mapping[str, str] | None = None
+    """Further settings, for its creation only."""
 
 
 def owned_topics(app: Application, journal: bool = False) -> list[TopicSpec]:
@@ -116,7 +118,7 @@ def _config(spec: TopicSpec, erasure_ms: int) -> dict[str, str]:
     if spec.compacted:
         # The active segment is never compacted, and all of it is read at each start.
         config |= {"segment.bytes": _SMALL_SEGMENT_BYTES, "delete.retention.ms": _TOMBSTONE_MS}
-    return {key: str(value) for key, value in config.items()}
+    return {key: str(value) for key, value in config.items()} | dict(spec.config or {})
 
 
 def create_topics(app: Application, specs: Sequence[TopicSpec], validate_only: bool = False) -> None:

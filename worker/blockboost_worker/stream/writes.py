@@ -19,19 +19,24 @@ class Write:
     keys: Sequence[bytes | str | None] | None = None
     partitions: Sequence[int] | None = None
     headers: Sequence[Any] | None = None
+    timestamps: Sequence[int] | None = None
+    """In milliseconds; 0 is the time of sending."""
 
 
 def produce(producer: Producer, write: Write, on_delivery: Any = None) -> None:
     send, topic = producer.produce, write.topic
     columns = (write.keys or repeat(None), write.partitions or repeat(0), write.headers or repeat(None))
-    for value, key, partition, headers in zip(write.values, *columns, strict=False):
+    times = write.timestamps or repeat(0)
+    for value, key, partition, headers, time in zip(write.values, *columns, times, strict=False):
         while True:
             try:
-                if headers is None and on_delivery is None:
+                if headers is None and on_delivery is None and not time:
                     # Keywords would cost more than the rest of the call.
                     send(topic, value, key, partition)
                 else:
-                    send(topic, value, key, partition, on_delivery=on_delivery, headers=headers)
+                    send(
+                        topic, value, key, partition, on_delivery=on_delivery, timestamp=time, headers=headers
+                    )
                 break
             except BufferError:
                 producer.poll(0.01)

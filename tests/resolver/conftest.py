@@ -1,0 +1,3 @@
+from tests.stream.conftest import deploy, model, other_model
+
+__all__ = ["deploy", "model", "other_model"]

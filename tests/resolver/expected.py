@@ -1,0 +1,86 @@
+"""What the resolver's topics must hold, worked out plainly from the input, the ledger and the events."""
+
+import json
+from collections import defaultdict
+
+from blockboost_worker.resolver.loop import ResolverLoop
+from blockboost_worker.resolver.settings import ResolverSettings
+from blockboost_worker.stream.ledger import OUTCOMES
+from tests.entities.oracle import batch_groups, partition
+
+STRICT = 0.9
+"""Lower than the default, so that any model of contacts drops plenty."""
+
+
+def start(app, **settings):
+    own = {"unique": f"{app.output}-unique", "unique_probability": STRICT}
+    return app.thread(ResolverLoop(app.settings(ResolverSettings, **own | settings)))
+
+
+def process(app, fault=None):
+    return app.process(
+        "resolver", "--unique", f"{app.output}-unique", "--unique-probability", STRICT, fault=fault
+    )
+
+
+def work_off(app, **settings):
+    with start(app, **settings) as resolver:
+        resolver.reach(app.sent)
+
+
+def entities(app, topic=None):
+    latest = {each.key().decode(): each.value() for each in app.kafka.read(topic or f"{app.output}.entities")}
+    return {key: json.loads(value)["entity"] for key, value in latest.items() if value}
+
+
+def assert_resolved(app, verdicts=None):
+    """Returns the groups and the number of messages dropped."""
+    inputs = {(each.partition(), each.offset()): each for each in app.kafka.read(app.input)}
+    events = defaultdict(list)
+    for event in app.events():
+        events[event["sequence"]].append(event)
+    expiries = {
+        entry.header.last_sequence: entry.header.expired_before
+        for entry in app.ledger()
+        if entry.header.expired_before
+    }
+    arrivals, latest, pairs, unique = {}, {}, defaultdict(dict), []
+
+    def withdraw(id):
+        for other in pairs.pop(id, {}):
+            del pairs[other][id]
+
+    for row in app.ledger_rows():
+        id, outcome = row["identity"].rpartition("\x1f")[2], OUTCOMES[row["outcome"]]
+        message = inputs[row["partition"], row["offset"]]
+        found = [event for event in events[row["sequence"]] if event["type"] == "pair"]
+        if len(found) < len(events[row["sequence"]]):
+            withdraw(id)
+        for pair in found:
+            pairs[id][pair["left"]] = pairs[pair["left"]][id] = pair["probability"]
+        resent = id in arrivals and message.value() == latest[id][0]
+        duplicate = outcome == "new" and any(pair["probability"] >= STRICT for pair in found)
+        if not (resent or duplicate):
+            unique.append(message)
+        if outcome == "deleted":
+            arrivals.pop(id, None)
+        elif outcome != "dead":
+            arrivals.setdefault(id, row["sequence"])
+            latest[id] = message.value(), row["time"]
+        if before := expiries.get(row["sequence"]):
+            for id in [id for id in arrivals if latest[id][1] < before]:
+                withdraw(id)
+                del arrivals[id]
+
+    standing = {frozenset((id, other)): p for id, others in pairs.items() for other, p in others.items()}
+    groups = batch_groups(arrivals, standing, verdicts)
+    assert partition(entities(app)) == groups
+    assert by_partition(app.kafka.read(f"{app.output}-unique")) == by_partition(unique)
+    return groups, len(inputs) - len(unique)
+
+
+def by_partition(messages):
+    ordered = sorted(messages, key=lambda each: each.partition())
+    return [
+        (each.partition(), each.key(), each.value(), each.headers(), each.timestamp()) for each in ordered
+    ]

@@ -1,0 +1,1 @@
+"""Look-up without insert, over HTTP."""

@@ -1,0 +1,68 @@
+"""One record, as the worker would read it, against the worker's index."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from blockboost import Records, strings
+from blockboost.deduplicator import Pairs
+from blockboost.errors import BlockBoostError
+from blockboost_worker.messages.causes import BadMessage
+from blockboost_worker.messages.fields import MAX_FIELDS, Fields, as_text, flatten, rename
+from blockboost_worker.messages.settings import MessageSettings
+from blockboost_worker.stream.step import Engine
+
+
+@dataclass(frozen=True)
+class Query:
+    fields: dict[str, str]  # by name in lower case
+    source: str
+    scope: str
+
+    @classmethod
+    def parse(cls, body: bytes, topic: str | None, settings: MessageSettings) -> "Query":
+        """`topic` is the input that the record would go to."""
+        if (topic is None and len(settings.input) > 1) or topic not in (None, *settings.input):
+            raise BlockBoostError(f"name the record's input with ?topic=, one of {', '.join(settings.input)}")
+        topic = topic or settings.input[0]
+        try:
+            fields = flatten(orjson.loads(body))
+        except (ValueError, BadMessage):
+            raise BlockBoostError("the body must be one JSON object, nested at most 32 deep") from None
+        if len(fields) > MAX_FIELDS:
+            raise BlockBoostError(f"a record has at most {MAX_FIELDS} fields")
+        rename(fields, settings.renames_for(topic))
+        scope = _required(fields, settings.scope)
+        source = _required(fields, settings.link) or (topic if settings.across else "")
+        texts = {
+            name.casefold(): text for name, value in reversed(fields.items()) if (text := as_text(value))
+        }
+        return cls(texts, source, scope)
+
+    def answer(self, engine: Engine) -> dict[str, Any]:
+        """It reads the index, so it must run on the worker's thread."""
+        model = engine.model
+        given = {name: self.fields.get(name.casefold()) for name in model.field_names}
+        columns = {name: strings.from_texts([text]) for name, text in given.items() if text}
+        if not columns:
+            raise BlockBoostError(
+                f"the record has none of the model's fields: {', '.join(model.field_names)}"
+            )
+        source, scope = (strings.from_texts([part]) if part else None for part in (self.source, self.scope))
+        records = Records(strings.from_texts(["?"]), columns, source, scope)
+        pairs = Pairs(model, records.identities(), engine.index.search(model.encode(records)))
+        matches = [
+            {"id": pair.left, "distance": pair.distance, "probability": pair.probability}
+            | {"evidence": pair.evidence}
+            | ({"source": pair.left_source} if pair.left_source else {})
+            for pair in sorted(pairs, key=lambda pair: -pair.probability)
+        ]
+        return {"matches": matches, "model": model.id}
+
+
+def _required(fields: Fields, name: str | None) -> str:
+    text = as_text(fields.pop(name, None)) if name else ""
+    if name and not text:
+        raise BlockBoostError(f"the record needs the field {name}")
+    return text

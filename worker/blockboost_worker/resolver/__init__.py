@@ -1,0 +1,1 @@
+"""The stage after the worker: entity ids and the topic without duplicates."""

@@ -1,0 +1,126 @@
+"""Puts the ledgers and events of all shards back into the one order in which messages were applied."""
+
+from collections import defaultdict, deque
+from dataclasses import dataclass
+from typing import Self
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from blockboost.errors import BlockBoostError
+from blockboost_worker.resolver.events import REMEDY, PairReader
+from blockboost_worker.stream.application import Application
+from blockboost_worker.stream.columns import as_numpy
+from blockboost_worker.stream.ledger import LedgerEntry, decode_entry
+from blockboost_worker.stream.reader import TopicReader, offset_of
+
+_MOST_MESSAGES = 30_000
+_ENTRIES_PER_POLL = 200
+
+
+class Cursor(msgspec.Struct, frozen=True):
+    """Every message up to `sequence` is done, and what follows it lies at these offsets or later."""
+
+    sequence: int = -1
+    ledger_offset: int = 0
+    event_offsets: dict[int, int] = {}
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Consecutive messages with their pairs, and then perhaps an expiry."""
+
+    rows: pa.RecordBatch
+    pairs: pa.Table
+    expired_before: int | None
+    cursor: Cursor
+
+
+class Follower:
+    def __init__(self, app: Application, cursor: Cursor, least_probability: float) -> None:
+        self._app, self._done = app, cursor.sequence
+        self._ledger = TopicReader(app, app.topics.ledger, [0], {0: cursor.ledger_offset}, remedy=REMEDY)
+        self._pairs = PairReader(app, cursor.event_offsets, cursor.sequence, least_probability)
+        self._waiting: dict[int, deque[tuple[int, LedgerEntry]]] = defaultdict(
+            deque
+        )  # by shard, with offsets
+        self._reached: dict[int, list[int]] = {}  # by generation and shard
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._ledger.close()
+        self._pairs.close()
+
+    def lag(self) -> int:
+        """About how many ledger entries are still to be applied."""
+        return self._ledger.remaining(self._ledger.ends(committed=True)) + sum(
+            map(len, self._waiting.values())
+        )
+
+    def next(self) -> Stretch | None:
+        """What every shard has committed since the last call, if anything. It waits only a moment."""
+        if self._committed() - self._done < _MOST_MESSAGES:
+            self._read_ledger()
+        committed = self._committed()
+        through = self._first_expiry(min(committed, self._done + _MOST_MESSAGES))
+        parts, expired_before = self._take_rows(through)
+        if through == self._done and expired_before is None:
+            return None
+        if sum(map(len, parts)) != through - self._done:
+            raise BlockBoostError(
+                f"{self._app.topics.ledger} lacks messages after sequence {self._done}: {REMEDY}"
+            )
+        rows = pa.concat_batches(parts)
+        if len(self._waiting) > 1:
+            rows = rows.sort_by("sequence")
+
+        output = self._app.topics.output
+        self._pairs.follow_partitions(self._app.describe([output])[output].partitions)
+        shards = next((len(each) for each in self._reached.values() if min(each) >= through), 1)
+        pairs = self._pairs.take(through, committed, shards)
+        self._done = through
+        offsets = [entries[0][0] for entries in self._waiting.values() if entries]
+        cursor = Cursor(through, min(offsets, default=self._ledger.offsets[0]), self._pairs.offsets())
+        return Stretch(rows, pairs, expired_before, cursor)
+
+    def _committed(self) -> int:
+        """A generation begins only when all shards of the one before have stopped at one sequence."""
+        return max([self._done, *map(min, self._reached.values())])
+
+    def _read_ledger(self) -> None:
+        for message in self._ledger.poll(_ENTRIES_PER_POLL):
+            entry = decode_entry(message.value() or b"")
+            header = entry.header
+            self._reached.setdefault(header.generation, [-1] * header.shards)[header.shard] = (
+                header.last_sequence
+            )
+            if header.last_sequence >= self._done:
+                self._waiting[header.shard].append((offset_of(message), entry))
+
+    def _first_expiry(self, through: int) -> int:
+        """The sequence after which records next expire, if that comes before `through`."""
+        for entries in self._waiting.values():
+            for _, entry in entries:
+                if entry.header.last_sequence > through:
+                    break
+                if entry.header.expired_before is not None:
+                    through = entry.header.last_sequence
+        return through
+
+    def _take_rows(self, through: int) -> tuple[list[pa.RecordBatch], int | None]:
+        parts, expiries = [], []
+        for entries in self._waiting.values():
+            while entries:
+                _, entry = entries[0]
+                start, stop = np.searchsorted(
+                    as_numpy(entry.rows["sequence"]), [self._done, through], "right"
+                )
+                parts.append(entry.rows[start:stop])
+                if entry.header.last_sequence > through:
+                    break
+                entries.popleft()
+                expiries.append(entry.header.expired_before)
+        return parts, max((time for time in expiries if time is not None), default=None)

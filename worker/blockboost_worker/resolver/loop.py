@@ -1,0 +1,223 @@
+"""The resolver's loop. Entities, unique messages, its state and its place commit in one transaction."""
+
+import contextlib
+import logging
+import threading
+import time
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+from confluent_kafka import Message
+
+from blockboost import Outcome
+from blockboost.entities.digests import UNKNOWN, digest_values
+from blockboost.entities.entities import Entities, ScoredPairs
+from blockboost.entities.storing import Loader
+from blockboost.errors import BlockBoostError
+from blockboost_worker import metrics
+from blockboost_worker.feedback import LatestVerdicts
+from blockboost_worker.resolver.follower import Cursor, Follower, Stretch
+from blockboost_worker.resolver.originals import LOSS_REMEDY, Originals
+from blockboost_worker.resolver.outputs import Outputs
+from blockboost_worker.resolver.settings import ResolverSettings
+from blockboost_worker.stream import ledger
+from blockboost_worker.stream.application import Application, Stopped
+from blockboost_worker.stream.columns import as_numpy
+from blockboost_worker.stream.formats import pack, unpack
+from blockboost_worker.stream.memory import MemoryBudget
+from blockboost_worker.stream.pacing import Every, ProgressReport
+from blockboost_worker.stream.reader import TopicReader
+from blockboost_worker.stream.transactions import Committer
+from blockboost_worker.stream.watcher import remade
+from blockboost_worker.stream.writes import Write
+
+log = logging.getLogger(__name__)
+
+_OUTCOMES = np.array([Outcome[name.upper()] for name in ledger.OUTCOMES[: ledger.DEAD]])
+# An idle resolver still commits this often, which is how it learns that it was fenced.
+_HEARTBEAT_SECONDS = 2.0
+_RECORDS_PER_REFILL = 50_000
+# The client's own limit must not refuse a message that the input held.
+_CLIENT = {"message.max.bytes": str(64 << 20)}
+
+
+class Checkpoint(msgspec.Struct):
+    cursor: Cursor = Cursor()
+    next_number: int = 1
+    topic_ids: dict[str, str] = {}
+    entities: tuple[str, str] | None = None
+    """The name and id of the topic that holds every entity."""
+    unique: str | None = None
+
+
+class ResolverLoop:
+    """`run` returns once `stop` is set and all that was applied is committed."""
+
+    def __init__(
+        self, settings: ResolverSettings, stop: threading.Event | None = None, embedded: bool = False
+    ) -> None:
+        self.settings = settings.model_copy(update={"kafka": _CLIENT | settings.kafka})
+        self.stop = stop or threading.Event()
+        self.ready = threading.Event()
+        self.last_turn = time.monotonic()
+        self.committed = 0
+        """Messages that have been resolved and committed, in all the application's life."""
+        self._embedded = embedded
+        self._entities = Entities(settings)
+        self._verdicts = LatestVerdicts()
+        self._budget = MemoryBudget(
+            settings.memory_budget, "give the resolver more memory, or start the shard that it is waiting for"
+        )
+
+    def run(self) -> None:
+        with contextlib.suppress(Stopped), contextlib.ExitStack() as stack:
+            self._start(stack)
+            stack.callback(self.ready.clear)
+            self.ready.set()
+            try:
+                self._loop()
+            except (Stopped, BlockBoostError):
+                self._committer.drain()
+                raise
+            self._committer.drain()
+
+    def _start(self, stack: contextlib.ExitStack) -> None:
+        settings, started = self.settings, time.monotonic()
+        app = self._app = Application(settings, self.stop, self._embedded)
+        self._outputs = Outputs(app, settings)
+        self._committer = Committer(app, "resolver")
+        stack.callback(self._committer.close)
+        self._checkpoint = self._take_over(self._committer.claim())
+        self.committed = self._checkpoint.cursor.sequence + 1
+        self._restore()
+        self._fill_entities_topic()
+
+        self._feedback = stack.enter_context(TopicReader(app, app.topics.feedback))
+        self._judge([message for messages in self._feedback.read_to_end() for message in messages])
+        least = min(settings.entity_probability, settings.unique_probability)
+        self._follower = stack.enter_context(Follower(app, self._checkpoint.cursor, least))
+        self._originals = stack.enter_context(Originals(app, settings.accept_input_loss))
+        seconds = time.monotonic() - started
+        log.info("At work with %s records, restored in %.1f s", f"{len(self._entities):,}", seconds)
+
+    def _take_over(self, claimed: bytes | None) -> Checkpoint:
+        settings, app = self.settings, self._app
+        checkpoint = unpack(claimed, Checkpoint, "the resolver's checkpoint") if claimed else Checkpoint()
+        if not claimed and any(app.ends([(settings.state_topic, 0)]).values()):
+            raise remade(app.topics.checkpoints)
+        if checkpoint.unique and settings.unique is None:
+            raise BlockBoostError(
+                f"running without --unique would leave a gap in {checkpoint.unique}: "
+                "name that topic again, or pass --unique '' to stop writing it"
+            )
+        copied = settings.input if settings.unique else []
+        relied_on = [settings.state_topic, app.topics.ledger, app.topics.output, *copied]
+        known = {topic: checkpoint.topic_ids.get(topic) for topic in relied_on}
+        if settings.accept_input_loss:
+            known |= dict.fromkeys(copied)
+        checkpoint.topic_ids = {topic: id or self._outputs.facts[topic].id for topic, id in known.items()}
+        checkpoint.unique = settings.unique or None
+        self._check_topics(checkpoint)
+        return checkpoint
+
+    def _check_topics(self, checkpoint: Checkpoint) -> None:
+        for topic, facts in self._app.describe(checkpoint.topic_ids).items():
+            if facts.id != checkpoint.topic_ids[topic]:
+                lost = f"{topic} was made again, so messages that were not yet copied are gone: {LOSS_REMEDY}"
+                raise BlockBoostError(lost) if topic in self.settings.input else remade(topic)
+
+    def _restore(self) -> None:
+        loader, report = Loader(self._entities), ProgressReport("Restoring the entities")
+        with TopicReader(self._app, self.settings.state_topic, [0]) as reader:
+            ends = reader.ends()
+            total = reader.remaining(ends)
+            for messages in reader.read_to_end(ends):
+                identities = pa.array(list(map(Message.key, messages)), pa.binary())
+                loader.add(identities, pa.array(list(map(Message.value, messages)), pa.large_binary()))
+                self._budget.check()
+                report.update(total - reader.remaining(ends), reader.remaining(ends))
+        loader.finish(self._checkpoint.next_number)
+
+    def _fill_entities_topic(self) -> None:
+        """A topic that is new to the checkpoint gets every record. That is safe to repeat after a crash."""
+        topic = self.settings.entities_topic, self._outputs.facts[self.settings.entities_topic].id
+        if self._checkpoint.entities != topic:
+            slots = self._entities.live_slots()
+            for start in range(0, len(slots), _RECORDS_PER_REFILL):
+                self._app.pause(0)
+                self._submit([self._outputs.entities_of(self._entities, slots[start:][:_RECORDS_PER_REFILL])])
+            self._checkpoint.entities = topic
+        # The first checkpoint goes alone, so that state without one can only mean that it was lost.
+        self._submit([])
+        self._committer.drain()
+
+    def _loop(self) -> None:
+        heartbeat = Every(_HEARTBEAT_SECONDS)
+        while not self.stop.is_set():
+            self.last_turn = time.monotonic()
+            if heartbeat.due():
+                self._check_topics(self._checkpoint)
+                self._budget.check()
+                metrics.LAG.set(self._follower.lag())
+                self._submit([])
+            if verdicts := self._feedback.poll(timeout=0):
+                self._judge(verdicts)
+            if stretch := self._follower.next():
+                self._apply(stretch)
+
+    def _judge(self, messages: list[Message]) -> None:
+        self._entities.judge(self._verdicts.add(messages))
+        self._submit(self._regroup())
+
+    def _apply(self, stretch: Stretch) -> None:
+        rows, writes = stretch.rows, []
+        if self.settings.unique:
+            messages = self._originals.fetch(rows)
+            found = np.array([message is not None for message in messages], bool)
+            digests = np.full(len(rows), UNKNOWN)
+            digests[found] = digest_values(
+                pa.array(list(map(Message.value, messages[found])), pa.large_binary())
+            )
+            unique = self._resolve(stretch, digests)
+            writes.append(self._outputs.unique(messages[unique & found].tolist()))
+            metrics.DROPPED.inc(int((~unique).sum()))
+        else:
+            self._resolve(stretch, np.full(len(rows), UNKNOWN))
+        if stretch.expired_before is not None:
+            self._entities.expire(stretch.expired_before)
+        self._checkpoint.cursor = stretch.cursor
+        self._submit([*writes, *self._regroup()])
+        metrics.RESOLVED.inc(len(rows))
+
+    def _resolve(self, stretch: Stretch, digests: np.ndarray) -> np.ndarray:
+        """Whether each message is unique. A dead letter is, since nothing is known of it."""
+        good = as_numpy(stretch.rows["outcome"]) != ledger.DEAD
+        rows, pairs = stretch.rows if good.all() else stretch.rows.filter(good), stretch.pairs
+        sequences = as_numpy(rows["sequence"])
+        scored = ScoredPairs(
+            np.searchsorted(sequences, pairs["sequence"].to_numpy()),
+            pairs["left"].combine_chunks(),
+            pairs["probability"].to_numpy(),
+        )
+        outcomes, times = _OUTCOMES[as_numpy(rows["outcome"])], as_numpy(rows["time"])
+        unique = np.ones(len(good), bool)
+        unique[good] = self._entities.apply(
+            rows["identity"], outcomes, sequences, digests[good], scored, times
+        )
+        return unique
+
+    def _regroup(self) -> list[Write]:
+        slots = self._entities.regroup()
+        self._checkpoint.next_number = self._entities.next_number
+        metrics.ENTITY_CHANGES.inc(len(slots.moved) + len(slots.gone))
+        metrics.RESOLVER_RECORDS.set(len(self._entities))
+        return self._outputs.regrouped(self._entities, slots)
+
+    def _submit(self, writes: list[Write]) -> None:
+        done = self._checkpoint.cursor.sequence + 1
+
+        def on_commit() -> None:
+            self.committed = done
+
+        self._committer.submit([write for write in writes if write.values], pack(self._checkpoint), on_commit)
