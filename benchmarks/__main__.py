@@ -11,6 +11,7 @@ PARTS = {
     "startup": "`--help`, and `dedupe --model` on 1,000 rows",
     "metrics_cost": "the worker with and without its metrics",
     "orders": "`unique` on generated orders with retries",
+    "formats": "the worker on each message format",
     "stream.throughput": "the worker on Kafka, beside a bare copy loop and Quix Streams",
     "stream.latency": "from produce to a committed read, beside the bare loop",
     "stream.switch": "a change of model under traffic",

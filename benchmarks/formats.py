@@ -1,6 +1,6 @@
 """The worker's rate on a backlog in each message format, on Apache Kafka.
 
-python -m benchmarks.formats [--records N] [--rounds N] [FORMAT ...]
+python -m benchmarks formats [--records N] [--rounds N] [FORMAT ...]
 
 The rate is taken from the ledger, from the first transaction to the last, so it leaves out start-up.
 """
@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 import blockboost
+from benchmarks.tables import print_table
 from blockboost_worker import contacts
 from blockboost_worker.stream.ledger import decode_entry
 from tests.kafka.broker import Cluster
@@ -60,11 +61,17 @@ def main():
                 flags = [*place(kafka.bootstrap, name, output), "--model", folder / "model"]
                 flags += ["--registry", registry.url] if name in NEED_REGISTRY else []
                 measured.append(worker_rate(kafka, flags, output, len(records), folder))
-    print(f"{'format':<20}{'bytes':>7}{'records/s':>11}{'of JSON':>9}   each round")
-    for name, measured in rates.items():
-        rate, rounds = statistics.median(measured), " ".join(f"{each:,.0f}" for each in measured)
-        ratio = rate / statistics.median(rates["json"])
-        print(f"{name:<20}{sizes[name]:>7,.0f}{rate:>11,.0f}{ratio:>9.2f}   {rounds}")
+    medians = {name: statistics.median(measured) for name, measured in rates.items()}
+    rows = [
+        (name, f"{sizes[name]:,.0f}", f"{rate:,.0f}", f"{rate / medians['json']:.2f}", _spread(rates[name]))
+        for name, rate in medians.items()
+    ]
+    header = ("Format", "Bytes", "Records/s", "Of JSON's", "Range")
+    print_table(f"{len(records):,} contacts, the median of {arguments.rounds} rounds", header, rows)
+
+
+def _spread(rates):
+    return f"{min(rates):,.0f}–{max(rates):,.0f}"
 
 
 if __name__ == "__main__":

@@ -1,17 +1,18 @@
-"""Contacts whose noise changes part way: emails vanish, and names and addresses change script."""
+"""Contacts from a new form: no emails, names and addresses in another script, and two fields renamed."""
 
 from blockboost_worker import contacts
 
 _LATIN, _CYRILLIC = "abcdefghijklmnopqrstuvwxyz", "абцдефгхийклмнопщрстувшжыз"
 _SCRIPT = str.maketrans(_LATIN + _LATIN.upper(), _CYRILLIC + _CYRILLIC.upper())
 _REWRITTEN = ("first_name", "last_name", "street", "city", "company")
+_RENAMED = {"phone": "mobile", "birth_date": "born"}
 
 
 def drifted(count, seed):
     """Records and true pairs, with ids that no generated contact has."""
     table, matches = contacts.generate(count, seed)
     records = [
-        record
+        {_RENAMED.get(name, name): value for name, value in record.items()}
         | {name: record[name].translate(_SCRIPT) for name in _REWRITTEN}
         | {"id": f"new-{record['id']}", "email": ""}
         for record in table.to_pylist()

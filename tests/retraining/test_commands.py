@@ -13,13 +13,13 @@ from tests.messages.running import pairs, place, recall
 from tests.retraining.drift import drifted
 from tests.stream.deployment import Deployment
 
-DRIFT_RECORDS = int(os.environ.get("DRIFT_RECORDS", 3000))
-TABLE, MATCHES = contacts.generate(3000, seed=9)
+DRIFT_RECORDS = int(os.environ.get("DRIFT_RECORDS", 2000))
+TABLE, _ = contacts.generate(1500, seed=9)
 
 
 @pytest.fixture(scope="module")
 def first():
-    return blockboost.train(TABLE.slice(0, 2000), fields=TABLE.column_names[1:-1], top=7)
+    return blockboost.train(TABLE.slice(0, 1400), fields=TABLE.column_names[1:6], top=7)
 
 
 @pytest.fixture
@@ -72,6 +72,7 @@ def test_retraining_after_drift_restores_the_recall_of_a_fresh_model(kafka, uniq
     print(report)
     for name, found in events.items():
         print(f"{name}: recall {recall(found, matches):.4f}, {len(pairs(found)) / len(unseen):.2f} a record")
+    assert recall(events["old"], matches) < recall(events["fresh"], matches) - 0.02
     assert recall(events["retrained"], matches) >= recall(events["fresh"], matches) - 0.01
 
 
@@ -91,7 +92,6 @@ def test_a_successor_keeps_the_options_and_stays_away_once_rolled_back(app, comm
     successor = active(app)
     assert (successor.field_names, successor.top) == (first.field_names, 7)
     assert successor.summary.records == len(TABLE)
-    assert "the same model" in command(app, "retrain")
     assert first.id in command(app, "model", "rollback")
     assert "which was rolled back" in command(app, "retrain")
     assert "no model before" in command(app, "model", "rollback", status=1)

@@ -6,42 +6,39 @@ import numpy as np
 import pytest
 
 import blockboost
-from blockboost import Records, TrainingOptions
+from blockboost import Records
 from blockboost_worker import contacts
 from blockboost_worker.feedback import Verdict
 from blockboost_worker.retraining import gate
-from blockboost_worker.retraining.job import train_and_judge
 from blockboost_worker.retraining.settings import GateSettings
-from blockboost_worker.retraining.trial import try_model
+from blockboost_worker.retraining.trial import Trial, try_model
+from blockboost_worker.retraining.verdicts import Feedback
 
 TABLE, MATCHES = contacts.generate(4000, seed=8)
 RECORDS = Records.from_table(TABLE)
+TRUE_PAIRS = {Verdict("match", left, right).pair for left, right in MATCHES}
 
 
 @pytest.fixture(scope="module")
 def active():
-    return blockboost.train(RECORDS.slice(0, 2000))
+    return blockboost.train(RECORDS)
 
 
-def verdicts(pairs, is_match):
-    return {Verdict("match", left, right).pair: is_match for left, right in pairs}
+@pytest.fixture(scope="module")
+def proposed(active):
+    """The pairs that someone reviewing a generous output would see."""
+    return list(try_model(active.replace(delta=active.delta + 0.1), RECORDS, [RECORDS]).probabilities)
 
 
-def sharing(field):
-    """Pairs of different people with the same value in this field."""
-    last_with, pairs = {}, set()
-    for record in TABLE.to_pylist():
-        if record[field] and record[field] in last_with:
-            pairs.add((last_with[record[field]], record["id"]))
-        last_with[record[field]] = record["id"]
-    return sorted(pairs - set(MATCHES))
-
-
-def failures(active, feedback=None, settings=None, **options):
-    arguments = feedback or {}, TrainingOptions(**options), settings or GateSettings()
-    judgement = train_and_judge(active, [RECORDS], *arguments)
-    print(*judgement.checks, sep="\n")
-    return judgement.failed
+def failures(active, candidate=None, verdicts=None, **settings):
+    """The records have not changed, so the active model is also the control."""
+    feedback = Feedback.of(verdicts or {}, [RECORDS])
+    candidate = candidate or blockboost.train(
+        RECORDS, matches=feedback.lessons(True), non_matches=feedback.lessons(False)
+    )
+    checks = gate.judge(active, candidate, active, [RECORDS], feedback, GateSettings(**settings))
+    print(*checks, sep="\n")
+    return [check.name for check in checks if not check.passed]
 
 
 def test_a_trial_on_a_sample_estimates_the_pairs_of_the_whole(active):
@@ -51,28 +48,29 @@ def test_a_trial_on_a_sample_estimates_the_pairs_of_the_whole(active):
     assert try_model(active, sample, [RECORDS]).pairs_per_record == pytest.approx(pairs, rel=0.2)
 
 
-def test_honest_feedback_passes(active):
-    assert failures(active, verdicts(MATCHES[::2], True) | verdicts(sharing("street"), False)) == []
+def test_honest_feedback_passes(active, proposed):
+    assert failures(active, verdicts={pair: pair in TRUE_PAIRS for pair in proposed}) == []
 
 
-@pytest.mark.parametrize(
-    "poison",
-    [verdicts(MATCHES, False), verdicts(sharing("last_name"), True)],
-    ids=["duplicates denied", "namesakes joined"],
-)
-def test_poisoned_feedback_is_stopped_though_its_held_out_part_agrees(active, poison):
-    assert set(failures(active, poison)) - {"held-out verdicts"}
+def test_calling_every_proposed_pair_a_match_is_stopped_though_the_held_out_verdicts_agree(active, proposed):
+    failed = failures(active, verdicts=dict.fromkeys(proposed, True))
+    assert "support" in failed
+    assert "held-out verdicts" not in failed
 
 
 def test_a_flood_of_pairs_and_a_costly_index_are_stopped(active):
-    assert failures(active, settings=GateSettings(max_visits=0.01), delta=0.95) == [
-        "pair volume",
-        "probe cost",
+    assert failures(active, active.replace(delta=0.95), max_visits=0.01)[:2] == ["pair volume", "probe cost"]
+
+
+def test_verdicts_excuse_only_a_few_lost_pairs(active):
+    assert failures(active, active.replace(delta=0.05), dict.fromkeys(TRUE_PAIRS, False)) == [
+        "confident pairs"
     ]
-
-
-def test_losing_confident_pairs_is_stopped(active):
-    assert failures(active, delta=0.05) == ["confident pairs"]
+    before = Trial({(str(number), "x"): 1.0 for number in range(1000)}, 0, 0)
+    lost = set(list(before.probabilities)[:80])
+    after = Trial(dict.fromkeys(before.probabilities.keys() - lost, 1.0), 0, 0)
+    assert gate.confident_pairs(before, after, lost, GateSettings()).passed
+    assert not gate.confident_pairs(before, after, set(), GateSettings()).passed
 
 
 def test_held_out_verdicts_fail_only_beyond_chance():

@@ -1,16 +1,25 @@
 """The tests that a candidate must pass. Feedback can be wrong or hostile, so most of them do not use it."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
+from blockboost import Model, Records
+from blockboost.training.sampling import draw
+from blockboost_worker.feedback import Pair
 from blockboost_worker.retraining.settings import GateSettings
-from blockboost_worker.retraining.trial import LIKELY, Trial
+from blockboost_worker.retraining.trial import LIKELY, Trial, contradicts, try_model
+from blockboost_worker.retraining.verdicts import Feedback
 
 CONFIDENT = 0.9
 # Pairs that may go or come in any case, so that a few cannot decide for a small application.
 _SPARE_PAIRS = 2
+# Feedback must be able to correct the active model, but not to overturn it.
+_MOST_EXCUSED = 0.1
+_TRIAL_RECORDS = 10_000
 
 
 class Check(NamedTuple):
@@ -20,6 +29,32 @@ class Check(NamedTuple):
 
     def __str__(self) -> str:
         return f"{'pass' if self.passed else 'FAIL'}  {self.name}: {self.detail}"
+
+
+def judge(
+    active: Model,
+    candidate: Model,
+    control: Model | None,
+    batches: Sequence[Records],
+    feedback: Feedback,
+    settings: GateSettings,
+) -> list[Check]:
+    """`control` was trained as the candidate was but without feedback, and is None if there was none."""
+    # With another seed than training's, so that on large data the candidate is judged on other records.
+    seed = candidate.options.seed + 1
+    sample = draw(lambda: batches, _TRIAL_RECORDS, pa.array([], pa.string()), seed).records
+    before, after = try_model(active, sample, batches), try_model(candidate, sample, batches)
+    checks = [
+        pair_volume(before, after, settings),
+        probe_cost(before, after, settings),
+        confident_pairs(before, after, feedback.denied(), settings),
+    ]
+    if control is not None:
+        checks.append(support(before, try_model(control, sample, batches), after, settings))
+    if feedback.held_out:
+        errors = (contradicts(model, feedback.held_out, feedback.records) for model in (active, candidate))
+        checks.append(held_out_verdicts(*errors))
+    return checks
 
 
 def pair_volume(active: Trial, candidate: Trial, settings: GateSettings) -> Check:
@@ -37,16 +72,18 @@ def _within(name: str, unit: str, before: float, after: float, budget: float) ->
     return Check(after <= budget, name, detail)
 
 
-def confident_pairs(active: Trial, candidate: Trial, settings: GateSettings) -> Check:
+def confident_pairs(active: Trial, candidate: Trial, denied: set[Pair], settings: GateSettings) -> Check:
     confident = active.at_least(CONFIDENT)
-    lost = len(confident - candidate.at_least(LIKELY))
-    passed = lost <= (1 - settings.min_kept) * len(confident) + _SPARE_PAIRS
-    detail = f"keeps {len(confident) - lost:,} of the active model's {len(confident):,}"
-    return Check(passed, "confident pairs", f"{detail}, and needs {settings.min_kept:.0%}")
+    lost = confident - candidate.at_least(LIKELY)
+    excused = min(len(lost & denied), int(_MOST_EXCUSED * len(confident)))
+    passed = len(lost) - excused <= (1 - settings.min_kept) * len(confident) + _SPARE_PAIRS
+    detail = f"keeps {len(confident) - len(lost):,} of the active model's {len(confident):,}"
+    detail += f", verdicts excuse {excused:,} more" if excused else ""
+    return Check(passed, "confident pairs", f"{detail}, and {settings.min_kept:.0%} are needed")
 
 
 def support(active: Trial, control: Trial, candidate: Trial, settings: GateSettings) -> Check:
-    """`control` was trained as the candidate was, but without feedback. So drift alone passes."""
+    """What drift has taught the candidate, it has taught the control too."""
     confident = candidate.at_least(CONFIDENT)
     alone = len(confident - active.at_least(LIKELY) - control.at_least(LIKELY))
     passed = alone <= settings.max_unsupported * len(confident) + _SPARE_PAIRS

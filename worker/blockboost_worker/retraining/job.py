@@ -2,37 +2,22 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import partial
 
-import pyarrow as pa
-
-from blockboost import Model, Records, TrainingOptions, train
-from blockboost.training.sampling import draw
+from blockboost import Model, TrainingOptions, train
 from blockboost_worker.first_model import LEAST_RECORDS, stop_if_asked
-from blockboost_worker.progress import Report
-from blockboost_worker.retraining import gate, verdicts
+from blockboost_worker.retraining.gate import judge
 from blockboost_worker.retraining.history import open_models, require_active, rolled_back
-from blockboost_worker.retraining.settings import GateSettings, RetrainSettings
-from blockboost_worker.retraining.trial import contradicts, try_model
+from blockboost_worker.retraining.settings import RetrainSettings
+from blockboost_worker.retraining.verdicts import Feedback, read_verdicts
 from blockboost_worker.stream.application import Application
 from blockboost_worker.stream.models import ModelTopic
 from blockboost_worker.stream.state import read_live_records
 
 log = logging.getLogger(__name__)
 
-_TRIAL_RECORDS = 10_000
 # Giving one of a group replaces whichever of it the active model had.
 _ALTERNATIVES = ({"delta", "recall", "budget"}, {"features", "vectors"}, {"planner", "lsh_k", "lsh_l"})
-
-
-@dataclass(frozen=True)
-class Judgement:
-    candidate: Model
-    checks: list[gate.Check]
-
-    @property
-    def failed(self) -> list[str]:
-        return [check.name for check in self.checks if not check.passed]
 
 
 def retrain(app: Application, settings: RetrainSettings) -> Iterator[str]:
@@ -45,46 +30,16 @@ def retrain(app: Application, settings: RetrainSettings) -> Iterator[str]:
     if count < LEAST_RECORDS:
         yield f"Kept {active.id}: retraining needs {LEAST_RECORDS:,} live records, and there are {count:,}."
         return
-    feedback = verdicts.read_verdicts(app) if settings.feedback else {}
-    log.info("Training on %s live records and %s verdicts", f"{count:,}", f"{len(feedback):,}")
-    options = _options(active, settings)
-    judgement = train_and_judge(active, batches, feedback, options, settings, stop_if_asked(app))
-    yield from map(str, judgement.checks)
+    feedback = Feedback.of(read_verdicts(app) if settings.feedback else {}, batches)
+    log.info("Training on %s live records and %s verdicts", f"{count:,}", f"{len(feedback.taught):,}")
+    learn = partial(train, lambda: batches, _options(active, settings), progress=stop_if_asked(app))
+    candidate = learn(matches=feedback.lessons(True), non_matches=feedback.lessons(False))
+    control = learn() if feedback.taught else None
+    checks = judge(active, candidate, control, batches, feedback, settings)
+    yield from map(str, checks)
+    failed = ", ".join(check.name for check in checks if not check.passed)
     with open_models(app) as models:
-        yield _conclude(app, models, active, judgement, settings.dry_run)
-
-
-def train_and_judge(
-    active: Model,
-    batches: list[Records],
-    feedback: verdicts.Verdicts,
-    options: TrainingOptions,
-    settings: GateSettings,
-    progress: Report | None = None,
-) -> Judgement:
-    named = verdicts.named_records(feedback, batches)
-    taught, held_out = verdicts.split(feedback, named)
-    candidate = train(
-        lambda: batches,
-        options,
-        matches=[pair for pair, is_match in taught.items() if is_match] or None,
-        non_matches=[pair for pair, is_match in taught.items() if not is_match] or None,
-        progress=progress,
-    )
-    # With another seed than training's, so that on large data the candidate is judged on other records.
-    sample = draw(lambda: batches, _TRIAL_RECORDS, pa.array([], pa.string()), options.seed + 1).records
-    before, after = try_model(active, sample, batches), try_model(candidate, sample, batches)
-    checks = [
-        test(before, after, settings) for test in (gate.pair_volume, gate.probe_cost, gate.confident_pairs)
-    ]
-    if taught:
-        control = try_model(train(lambda: batches, options, progress=progress), sample, batches)
-        checks.append(gate.support(before, control, after, settings))
-    if held_out:
-        checks.append(
-            gate.held_out_verdicts(*(contradicts(model, held_out, named) for model in (active, candidate)))
-        )
-    return Judgement(candidate, checks)
+        yield _conclude(app, models, active, candidate, failed, settings.dry_run)
 
 
 def _options(active: Model, settings: RetrainSettings) -> TrainingOptions:
@@ -97,9 +52,8 @@ def _options(active: Model, settings: RetrainSettings) -> TrainingOptions:
 
 
 def _conclude(
-    app: Application, models: ModelTopic, active: Model, judgement: Judgement, dry_run: bool
+    app: Application, models: ModelTopic, active: Model, candidate: Model, failed: str, dry_run: bool
 ) -> str:
-    candidate, failed = judgement.candidate, ", ".join(judgement.failed)
     if candidate.id == active.id:
         return f"Kept {active.id}: training gave the same model."
     if dry_run:

@@ -3,6 +3,7 @@
 import logging
 import zlib
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -29,22 +30,31 @@ def read_verdicts(app: Application) -> Verdicts:
     return {pair: is_match for pair, is_match in sorted(latest.items()) if is_match is not None}
 
 
-def named_records(verdicts: Verdicts, batches: Sequence[Records]) -> Records:
-    """The live records that have a verdict."""
-    names = pa.array({identity for pair in verdicts for identity in pair}, pa.string())
-    found = [batch.take(pc.is_in(batch.identities(), names)) for batch in batches] if verdicts else []
-    return Records.concat(found)
+@dataclass(frozen=True)
+class Feedback:
+    """The verdicts on live records. A pair is held out of every training or of none."""
 
+    taught: Verdicts
+    held_out: Verdicts
+    records: Records
+    """Those that the verdicts name."""
 
-def split(verdicts: Verdicts, named: Records) -> tuple[Verdicts, Verdicts]:
-    """Those on live records: to learn from, and held out. A pair is held out of every training or of none."""
-    live = set(named.identities().to_pylist())
-    taught: Verdicts = {}
-    held_out: Verdicts = {}
-    for pair, is_match in verdicts.items():
-        if live.issuperset(pair):
-            side = taught if zlib.crc32("".join(pair).encode()) % _ONE_HELD_OUT_IN else held_out
-            side[pair] = is_match
-    if gone := len(verdicts) - len(taught) - len(held_out):
-        log.info("Passing over %d verdicts that name a record which is not live", gone)
-    return taught, held_out
+    @classmethod
+    def of(cls, verdicts: Verdicts, batches: Sequence[Records]) -> "Feedback":
+        names = pa.array({identity for pair in verdicts for identity in pair}, pa.string())
+        records = Records.concat([batch.take(pc.is_in(batch.identities(), names)) for batch in batches])
+        live = set(records.identities().to_pylist())
+        feedback = cls({}, {}, records)
+        for pair, is_match in verdicts.items():
+            if live.issuperset(pair):
+                is_taught = zlib.crc32("".join(pair).encode()) % _ONE_HELD_OUT_IN
+                (feedback.taught if is_taught else feedback.held_out)[pair] = is_match
+        if gone := len(verdicts) - len(feedback.taught) - len(feedback.held_out):
+            log.info("Passing over %d verdicts that name a record which is not live", gone)
+        return feedback
+
+    def lessons(self, is_match: bool) -> list[Pair] | None:
+        return [pair for pair, verdict in self.taught.items() if verdict == is_match] or None
+
+    def denied(self) -> set[Pair]:
+        return {pair for pair, is_match in (self.taught | self.held_out).items() if not is_match}
