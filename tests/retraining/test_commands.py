@@ -15,6 +15,8 @@ from tests.stream.deployment import Deployment
 
 DRIFT_RECORDS = int(os.environ.get("DRIFT_RECORDS", 2000))
 TABLE, _ = contacts.generate(1500, seed=9)
+# Two trainings on so few records and fields differ by a few percent.
+LENIENT = ("--min-kept", "0.8")
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +26,7 @@ def first():
 
 @pytest.fixture
 def app(kafka, unique, first, tmp_path):
-    with Deployment(kafka, unique("app"), first, tmp_path) as app:
+    with Deployment(kafka, unique("app"), first, tmp_path, partitions=1) as app:
         app.send([(None, record) for record in TABLE.to_pylist()])
         app.work_off()
         yield app
@@ -55,7 +57,7 @@ def test_retraining_after_drift_restores_the_recall_of_a_fresh_model(kafka, uniq
     unseen_ids = {record["id"] for record in unseen}
     matches = [pair for pair in matches if pair[1] in unseen_ids]
     old = blockboost.train(before)
-    with Deployment(kafka, unique("app"), old, tmp_path) as app, app.worker() as worker:
+    with Deployment(kafka, unique("app"), old, tmp_path, partitions=1) as app, app.worker() as worker:
         app.send([(None, record) for record in before + seen])
         worker.reach(app.sent)
         report = command(app, "retrain")
@@ -82,18 +84,18 @@ def test_poisoned_feedback_is_refused_and_can_be_set_aside(app, command, first):
     report = command(app, "retrain")
     assert "FAIL" in report
     assert f"and kept {first.id}" in report
-    assert "Would activate" in command(app, "retrain", "--no-feedback", "--dry-run")
+    assert "Would activate" in command(app, "retrain", "--no-feedback", "--dry-run", *LENIENT)
     assert active(app).id == first.id
     assert "refused: " in command(app, "model", "list")
 
 
 def test_a_successor_keeps_the_options_and_stays_away_once_rolled_back(app, command, first):
-    assert "Activated" in command(app, "retrain")
+    assert "Activated" in command(app, "retrain", *LENIENT)
     successor = active(app)
     assert (successor.field_names, successor.top) == (first.field_names, 7)
     assert successor.summary.records == len(TABLE)
     assert first.id in command(app, "model", "rollback")
-    assert "which was rolled back" in command(app, "retrain")
+    assert "which was rolled back" in command(app, "retrain", *LENIENT)
     assert "no model before" in command(app, "model", "rollback", status=1)
     states = {line.split()[0]: line for line in command(app, "model", "list").splitlines()}
     assert "active, in use" in states[first.id]

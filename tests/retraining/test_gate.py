@@ -7,6 +7,7 @@ import pytest
 
 import blockboost
 from blockboost import Records
+from blockboost.parts import Plan
 from blockboost_worker import contacts
 from blockboost_worker.feedback import Verdict
 from blockboost_worker.retraining import gate
@@ -59,7 +60,8 @@ def test_calling_every_proposed_pair_a_match_is_stopped_though_the_held_out_verd
 
 
 def test_a_flood_of_pairs_and_a_costly_index_are_stopped(active):
-    assert failures(active, active.replace(delta=0.95), max_visits=0.01)[:2] == ["pair volume", "probe cost"]
+    scan = active.with_parts(delta=0.95, plan=Plan())
+    assert failures(active, scan)[:2] == ["pair volume", "probe cost"]
 
 
 def test_verdicts_excuse_only_a_few_lost_pairs(active):
