@@ -118,9 +118,9 @@ class Pod:
         assert self.process.wait(120) == 0, (self.root / "log").read_text()
 
 
-@pytest.mark.parametrize(("target", "retrains"), [("base", True), ("overlays/sharded", False)])
+@pytest.mark.parametrize(("target", "retrains"), [("overlays/resolver", True), ("overlays/sharded", False)])
 def test_the_rendered_containers_find_pairs_and_stop_cleanly(kafka, unique, tmp_path, target, retrains):
-    """Only the broker, the topics' names and the ports are the test's own."""
+    """Between them they hold every container. Only broker, topics and ports are the test's own."""
     target = ROOT / "k8s" / target
     table, matches = contacts.generate(1200)
     kafka.produce(kafka.create_topic(unique("in"), 2), table.to_pylist())

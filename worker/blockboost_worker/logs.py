@@ -25,10 +25,10 @@ def start_logging() -> None:
         handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)-7s %(message)s", "%H:%M:%S"))
     else:
         handler.setFormatter(JsonFormatter())
-    logging.basicConfig(level=logging.INFO, handlers=[handler])
+    logging.basicConfig(handlers=[handler])
     logging.captureWarnings(True)
-    # The registry's HTTP client would log every request with its address.
-    logging.getLogger("httpx").setLevel(logging.WARNING)
+    # Libraries stay at warnings: the registry's HTTP client would log every request with its address.
+    logging.getLogger("blockboost_worker").setLevel(logging.INFO)
     sys.excepthook = lambda *error: logging.getLogger("blockboost").critical("Crashed", exc_info=error)
 
 

@@ -1,0 +1,7 @@
+# The single worker, with the resolver behind it.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../../base
+components:
+  - ../../components/resolver
