@@ -46,7 +46,16 @@ def compile_kernels() -> None:
     commands = (
         ["demo", "--count", "2000"],
         ["demo", "--count", "30000", "--save", "contacts.csv"],
-        ["dedupe", "contacts.csv", "--expect", "10000000", "--out", "pairs.csv"],
+        [
+            "dedupe",
+            "contacts.csv",
+            "--expect",
+            "10000000",
+            "--out",
+            "pairs.csv",
+            "--entities",
+            "entities.csv",
+        ],
     )
     for level in host_levels():
         environment = os.environ | level | {"NUMBA_CACHE_DIR": str(KERNELS / level["NUMBA_CPU_NAME"])}

@@ -76,6 +76,7 @@ def test_a_mistake_in_the_file_is_named(config, text, message):
         ([*DEDUPE, "--delta", "0.5", "--recall", "0.9"], "only one of"),
         ([*DEDUPE, "--config", "absent.toml"], "absent.toml: No such file"),
         ([*FEED, "--kafka", "hunter2"], "--kafka takes KEY=VALUE"),
+        ([*DEDUPE, "--out", "pairs.parquet"], "write CSV, not .parquet"),
         (DEDUPE, "in.csv: No such file"),
     ],
 )

@@ -12,6 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from blockboost import Records
 from blockboost.errors import BlockBoostError
 from blockboost_worker.files import source
 from blockboost_worker.files.records import RecordFile
@@ -70,6 +71,7 @@ SAVED = {
     "unnamed": JSONL,
     "windows.ndjson": JSONL.replace("\n", "\r\n \r\n").encode("utf-16"),
     "numbers.jsonl": JSONL.replace('"8"', "8").replace('"99999"', "99999").replace('""', "null"),
+    "nan.jsonl": JSONL.replace('""', "NaN"),
     "array.json": json.dumps(ROWS, indent=2),
 }
 
@@ -90,6 +92,7 @@ REFUSED = {
     "broken.jsonl": (JSONL + "{\n", "line 4: not one JSON object per line"),
     "null.jsonl": (JSONL + "null\n", "line 4: not a JSON object"),
     "deep.jsonl": ('{"a":' * 100 + "1" + "}" * 100, "nested more than"),
+    "abyss.jsonl": (JSONL * 50 + '{"a":' * 100_000 + "1" + "}" * 100_000, "line 151: a record is nested"),
     "not.parquet": (CSV, "not a readable Parquet file"),
     "late-accent.csv": (b"id,name\n" + b"1,Ann\n" * 200_000 + b"2,Jos\xe9\n", "give --encoding"),
 }
@@ -135,6 +138,33 @@ def test_nested_json_and_typed_parquet_read_alike(read, tmp_path):
     expected = [{"id": "1", "born": "1990-01-02", "home.zip": "01234", "tags": "a b"}]
     pq.write_table(pa.Table.from_pylist([record]), tmp_path / "r.parquet")
     assert rows_of(tmp_path / "r.parquet") == read("r.jsonl", json.dumps(record, default=str)) == expected
+
+
+VALUES = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats(-1e6, 1e6)
+    | st.sampled_from(["", "é", "2020-01-02"]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from("xy"), inner),
+    max_leaves=3,
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(values=st.lists(VALUES, min_size=1, max_size=3))
+def test_json_lines_read_as_the_library_reads_dicts(tmp_path_factory, values):
+    def filled(columns):
+        return {
+            name: [text or "" for text in column.to_pylist()]
+            for name, column in columns.items()
+            if any(column.to_pylist())
+        }
+
+    rows = [{"id": id, "a": value} for id, value in enumerate(values)]
+    path = tmp_path_factory.getbasetemp() / "values.jsonl"
+    path.write_text("\n".join(map(json.dumps, rows)))
+    assert filled(RecordFile(path).read().fields) == filled(Records.from_table(rows).fields)
 
 
 @settings(derandomize=True, deadline=None, max_examples=150)

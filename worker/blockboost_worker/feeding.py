@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-import orjson
+import msgspec
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 from confluent_kafka.admin import NewTopic
 
@@ -24,7 +24,7 @@ def messages(file: RecordFile) -> Iterator[tuple[str, bytes]]:
             file.id_column or "id": ids
         }
         for key, row in zip(ids, zip(*values.values(), strict=True), strict=True):
-            yield key, orjson.dumps(dict(zip(values, row, strict=True)))
+            yield key, msgspec.json.encode(dict(zip(values, row, strict=True)))
         done += len(ids)
 
 

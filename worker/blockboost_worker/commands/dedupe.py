@@ -42,6 +42,9 @@ class Settings(FileModelSettings, EntityOptions):
             raise ValueError("--out, --entities and --unique each need a file of their own")
         if self.unique and self.unique.suffix.lower() in _NOT_WRITTEN:
             raise ValueError(f"--unique writes .csv, .jsonl or .parquet, not {self.unique.suffix}")
+        for path in filter(None, (self.out, self.entities)):
+            if path.suffix.lower() in {*_NOT_WRITTEN, ".jsonl", ".parquet"}:
+                raise ValueError(f"--out and --entities write CSV, not {path.suffix}")
         return self
 
 

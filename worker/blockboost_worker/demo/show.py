@@ -2,7 +2,7 @@
 
 import time
 
-import orjson
+import msgspec
 from rich.console import Console
 
 import blockboost
@@ -27,7 +27,7 @@ def run_demo(count: int, seed: int) -> None:
     model = _train(out, count, seed)
     table, matches = contacts.generate(count, seed + 1)
     records = Records.from_table(table)
-    messages = [(contact["id"], orjson.dumps(contact)) for contact in table.to_pylist()]
+    messages = [(contact["id"], msgspec.json.encode(contact)) for contact in table.to_pylist()]
     slow = _SHOWN_PAIRS * _CONTACTS_PER_SHOWN_PAIR
 
     out.print(

@@ -1,72 +1,95 @@
 """JSON Lines, a block at a time, and files that hold one JSON array of records."""
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
-import orjson
 import pyarrow as pa
 import pyarrow.json as arrow_json
 
-from blockboost_worker.files.source import HEAD_BYTES, Block, Source
+from blockboost.tables import MOST_DEPTH
+from blockboost_worker.files.source import Block, Source
 
 MAX_ARRAY_CHARACTERS = 1 << 28
 _ARRAY_BATCH = 20_000
+_SCHEMA_LINES = 100
+_MOST_SCHEMA_KEYS = 500
 
 Rows = list[dict[str, Any]]
 
 
 def read_json_lines(source: Source) -> Iterator[pa.Table | Rows]:
-    """Arrow parses blocks of flat records of text and whole numbers. Other blocks go line by line."""
+    """Arrow parses blocks whose records all fit the shape of the first ones. Other blocks go line by line."""
     for block in source.blocks():
-        table = _parse_flat(block)
+        table = _parse_regular(block)
         yield _parse_lines(source, block) if table is None else table
 
 
 def read_json_array(source: Source) -> Iterator[Rows]:
     """An array is parsed whole, so its size is limited."""
-    blocks = source.blocks(MAX_ARRAY_CHARACTERS if len(source.head) == HEAD_BYTES else HEAD_BYTES)
-    block = next(blocks)
-    if next(blocks, None):
+    text = source.text(MAX_ARRAY_CHARACTERS + 1)
+    if len(text) > MAX_ARRAY_CHARACTERS:
         raise source.error(f"a JSON array may hold {MAX_ARRAY_CHARACTERS:,} characters; use JSON Lines")
-    try:
-        rows = orjson.loads(block.text)
-    except orjson.JSONDecodeError as error:
-        raise source.error(f"not valid JSON ({error.msg})", error.lineno) from None
+    rows = _loads(source, text, 1, "not valid JSON")
     if not all(isinstance(row, dict) for row in rows):
         raise source.error("each item of the array must be a JSON object")
     for start in range(0, len(rows), _ARRAY_BATCH):
         yield rows[start : start + _ARRAY_BATCH]
 
 
-def _parse_flat(block: Block) -> pa.Table | None:
+def _parse_regular(block: Block) -> pa.Table | None:
     data = block.text.encode()
+    # Arrow would take a bare null for an empty record.
+    if b"\nnull" in data:
+        return None
     try:
-        first = orjson.loads(data[: data.index(b"\n")])
-        if not isinstance(first, dict) or not first:
+        first = [json.loads(line) for line in data.split(b"\n", _SCHEMA_LINES)[:-1]]
+        if not all(row and isinstance(row, dict) for row in first):
             return None
-        # Without a schema Arrow would read some text as timestamps, and respell it.
-        schema = pa.schema({key: pa.int64() if type(first[key]) is int else pa.string() for key in first})
-        if data.startswith(b"null") or b"\nnull" in data:
-            return None
+        # Left to itself, Arrow would respell dates, round long numbers and follow any depth.
+        schema = pa.schema(list(_type_of(first, MOST_DEPTH)))
         table = arrow_json.read_json(
             pa.BufferReader(data),
             arrow_json.ReadOptions(use_threads=False, block_size=len(data) + 1),
             arrow_json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
         )
-    except (orjson.JSONDecodeError, pa.ArrowInvalid):
+    except (ValueError, RecursionError):
         return None
     return table if table.num_rows == block.lines else None
+
+
+def _type_of(values: list[Any], depth: int) -> pa.DataType:
+    """A type that these values fit, or else text, which makes Arrow refuse the block."""
+    values = [value for value in values if value is not None]
+    kinds = set(map(type, values))
+    if kinds == {dict} and depth:
+        keys = list(dict.fromkeys(key for value in values for key in value))[:_MOST_SCHEMA_KEYS]
+        return pa.struct({key: _type_of([value.get(key) for value in values], depth - 1) for key in keys})
+    if kinds == {list} and depth:
+        items = _type_of([item for value in values for item in value], depth - 1)
+        # Objects in a list give their values in their own order, which a struct would lose.
+        return pa.list_(pa.string() if pa.types.is_nested(items) else items)
+    if kinds in ({float}, {int, float}):
+        return pa.float64()
+    return pa.int64() if kinds == {int} else pa.bool_() if kinds == {bool} else pa.string()
 
 
 def _parse_lines(source: Source, block: Block) -> Rows:
     rows = []
     for line, text in enumerate(block.text.split("\n"), block.first_line):
         if text and not text.isspace():
-            try:
-                row = orjson.loads(text)
-            except orjson.JSONDecodeError as error:
-                raise source.error(f"not one JSON object per line ({error.msg})", line) from None
-            if not isinstance(row, dict):
+            rows.append(_loads(source, text, line, "not one JSON object per line"))
+            if not isinstance(rows[-1], dict):
                 raise source.error("not a JSON object", line)
-            rows.append(row)
     return rows
+
+
+def _loads(source: Source, text: str, line: int, problem: str) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise source.error(f"{problem} ({error.msg})", line + error.lineno - 1) from None
+    except RecursionError:
+        raise source.error(f"a record is nested more than {MOST_DEPTH} deep", line) from None
+    except ValueError:
+        raise source.error("a number has thousands of digits", line) from None

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -76,13 +77,28 @@ class Source:
 
     def blocks(self, size: int | None = None) -> Iterator[Block]:
         line = 1
-        with self.open() as (stream, file):
-            reader = io.TextIOWrapper(stream, self.encoding)
-            while text := self._read_lines(reader, size or BLOCK_CHARACTERS, line):
+        with self._open_text() as (reader, file):
+            while text := reader.read(size or BLOCK_CHARACTERS):
+                rest = reader.readline(MAX_LINE_CHARACTERS)
+                if len(rest) == MAX_LINE_CHARACTERS:
+                    raise self.error(
+                        f"longer than {MAX_LINE_CHARACTERS:,} characters", line + text.count("\n")
+                    )
+                text += rest
+                text += "" if text.endswith("\n") else "\n"
                 self.share_read = file.tell() / self.size
                 block = Block(text, line, text.count("\n"))
                 yield block
                 line += block.lines
+
+    def text(self, limit: int) -> str:
+        """The first `limit` characters."""
+        with self._open_text() as (reader, _):
+            text = "".join(
+                islice(iter(lambda: reader.read(BLOCK_CHARACTERS), ""), limit // BLOCK_CHARACTERS + 1)
+            )
+        self.share_read = 1
+        return text[:limit]
 
     def error(self, message: str, line: int | None = None) -> BlockBoostError:
         return BlockBoostError(f"{self.path}{f', line {line}' if line else ''}: {message}")
@@ -93,12 +109,10 @@ class Source:
             self._notes.add(message)
             print(f"{self.path}: {message}", file=sys.stderr)
 
-    def _read_lines(self, reader: io.TextIOWrapper, size: int, line: int) -> str:
-        try:
-            text, rest = reader.read(size), reader.readline(MAX_LINE_CHARACTERS)
-        except UnicodeError:
-            raise self.error(f"not valid {self.encoding}; give --encoding, such as cp1252") from None
-        if len(rest) == MAX_LINE_CHARACTERS:
-            raise self.error(f"longer than {MAX_LINE_CHARACTERS:,} characters", line + text.count("\n"))
-        text += rest
-        return text if not text or text.endswith("\n") else text + "\n"
+    @contextmanager
+    def _open_text(self) -> Iterator[tuple[io.TextIOWrapper, Any]]:
+        with self.open() as (stream, file):
+            try:
+                yield io.TextIOWrapper(stream, self.encoding), file
+            except UnicodeError:
+                raise self.error(f"not valid {self.encoding}; give --encoding, such as cp1252") from None
