@@ -9,6 +9,11 @@ def test_the_demo_streams_through_the_worker_and_ends_with_its_figures(blockboos
     assert float(re.search(r"recall +([\d.]+)%", shown)[1]) >= 95
     assert float(re.search(r"pairs per record +([\d.]+)", shown)[1]) <= 2
     assert "records/s" in shown
+    entities, people = (
+        int(n.replace(",", "")) for n in re.search(r"entities +([\d,]+), for ([\d,]+)", shown).groups()
+    )
+    assert abs(entities - people) < 0.05 * people
+    assert int(re.search(r"duplicates dropped +(\d+)", shown)[1]) > 100
 
 
 def test_saved_contacts_are_the_generators(blockboost, crm, tmp_path):

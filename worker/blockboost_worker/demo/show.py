@@ -1,6 +1,7 @@
 """The demo from start to end: train, stream slowly, stream flat out, and score against the truth."""
 
 import time
+from collections import defaultdict
 
 import msgspec
 from rich.console import Console
@@ -9,13 +10,15 @@ import blockboost
 from blockboost import Model, Records
 from blockboost_worker import contacts
 from blockboost_worker.demo.pipeline import Pipeline, embedded_pipeline
-from blockboost_worker.display.terminal import console, facts, heading, plain, side_by_side
+from blockboost_worker.display.terminal import console, facts, heading, plain, side_by_side, table
 from blockboost_worker.progress import progress_bars
 from blockboost_worker.stream.events import PairEvent
 
 _TRAINING_CONTACTS = 10_000
 _SHOWN_PAIRS = 4
 _CONTACTS_PER_SHOWN_PAIR = 250
+_SHOWN_MEMBERS = 4
+_SHOWN_FIELDS = ("first_name", "last_name", "phone", "city")
 _READING_SECONDS = 1.2
 _LIKELY = 0.5
 
@@ -25,13 +28,15 @@ Messages = list[tuple[str, bytes]]
 def run_demo(count: int, seed: int) -> None:
     out = console()
     model = _train(out, count, seed)
-    table, matches = contacts.generate(count, seed + 1)
-    records = Records.from_table(table)
-    messages = [(contact["id"], msgspec.json.encode(contact)) for contact in table.to_pylist()]
+    made, matches = contacts.generate(count, seed + 1)
+    records = Records.from_table(made)
+    messages = [(contact["id"], msgspec.json.encode(contact)) for contact in made.to_pylist()]
     slow = _SHOWN_PAIRS * _CONTACTS_PER_SHOWN_PAIR
 
     out.print(
-        heading(f"2. Streaming {count:,} other contacts through the worker, on an embedded Kafka broker")
+        heading(
+            f"2. Streaming {count:,} other contacts through worker and resolver, on an embedded Kafka broker"
+        )
     )
     with embedded_pipeline(model) as pipeline:
         pairs = _stream_slowly(out, pipeline, messages[:slow], records)
@@ -40,6 +45,7 @@ def run_demo(count: int, seed: int) -> None:
             pipeline.send(messages[slow:], lambda done: progress("The rest, flat out", done, count))
             rate = (count - slow) / (time.perf_counter() - started)
         pairs += pipeline.new_pairs()
+    _show_answers(out, pipeline, records, matches)
     _show_result(out, count, rate, pairs, matches)
     out.print("\nNext, your own file: blockboost dedupe contacts.csv --out pairs.csv")
 
@@ -48,8 +54,8 @@ def _train(out: Console, count: int, seed: int) -> Model:
     out.print(heading(f"1. Training on {_TRAINING_CONTACTS:,} made-up contacts, without labels"))
     out.print(plain(" The first run also compiles the engine, which takes about half a minute.", "dim"))
     with progress_bars() as progress:
-        table, _ = contacts.generate(_TRAINING_CONTACTS, seed)
-        model = blockboost.train(table, expect=count, progress=progress)
+        made, _ = contacts.generate(_TRAINING_CONTACTS, seed)
+        model = blockboost.train(made, expect=count, progress=progress)
     weights = ", ".join(f"{field} {share:.0%}" for field, share in model.importance().items())
     out.print(facts({"code": f"{model.bits:,} bits, δ = {model.delta:.2f}", "weights": weights}))
     return model
@@ -78,6 +84,27 @@ def _stream_slowly(out: Console, pipeline: Pipeline, messages: Messages, records
     return pairs
 
 
+def _show_answers(out: Console, pipeline: Pipeline, records: Records, matches: list[tuple[str, str]]) -> None:
+    members = defaultdict(list)
+    for id in sorted(pipeline.entities, key=int):
+        members[pipeline.entities[id]].append(id)
+    entity = min(members, key=lambda entity: abs(len(members[entity]) - _SHOWN_MEMBERS))
+    out.print(heading(f"3. One id per person, and a topic without duplicates. This is entity {entity}"))
+    shown = table("id", *_SHOWN_FIELDS, "unique topic")
+    for id in members[entity]:
+        values = (plain(records.fields[field][int(id)].as_py() or "") for field in _SHOWN_FIELDS)
+        shown.add_row(id, *values, plain("passed") if id in pipeline.unique else plain("dropped", "yellow"))
+    out.print(shown)
+    repeats = {max(pair, key=int) for pair in matches}
+    dropped = pipeline.entities.keys() - pipeline.unique
+    figures = {
+        "entities": f"{len(members):,}, for {len(records) - len(repeats):,} real people",
+        "duplicates dropped": f"{len(dropped):,} of {len(repeats):,}: only the sure ones",
+        "dropped by mistake": f"{len(dropped - repeats):,} of those",
+    }
+    out.print(facts(figures))
+
+
 def _show_result(
     out: Console, count: int, rate: float, pairs: list[PairEvent], matches: list[tuple[str, str]]
 ) -> None:
@@ -85,9 +112,9 @@ def _show_result(
     found = truth & {frozenset((pair.left, pair.right)) for pair in pairs}
     likely = {frozenset((pair.left, pair.right)) for pair in pairs if pair.probability >= _LIKELY}
     precision = len(likely & truth) / max(1, len(likely))
-    out.print(heading("3. Checked against the duplicates that were planted"))
+    out.print(heading("4. The pairs, checked against the duplicates that were planted"))
     figures = {
-        "throughput": f"{rate:,.0f} records/s, with broker, feed and worker in one process",
+        "throughput": f"{rate:,.0f} records/s, with the broker and every stage in one process",
         "recall": f"{len(found) / len(truth):.1%} of {len(truth):,} true pairs",
         "pairs per record": f"{len(pairs) / count:.2f}",
         "precision": f"{precision:.1%} of {len(likely):,} pairs with probability {_LIKELY} or more",

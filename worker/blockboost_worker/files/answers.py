@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
+import msgspec
 import numpy as np
-import orjson
 import pyarrow as pa
 
 from blockboost import strings
@@ -83,7 +83,7 @@ def _write_csv(out: IO[bytes], names: list[str], batches: Iterable[list[pa.Array
 def _write_json_lines(out: IO[bytes], names: list[str], batches: Iterable[list[pa.Array]]) -> None:
     for columns in batches:
         rows = pa.record_batch(columns, names).to_pylist()
-        out.write(b"".join(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows))
+        out.write(msgspec.json.Encoder().encode_lines(rows))
 
 
 def _write_parquet(out: IO[bytes], names: list[str], batches: Iterable[list[pa.Array]]) -> None:

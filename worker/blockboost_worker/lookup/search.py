@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-import orjson
+import msgspec
 
 from blockboost import Records, strings
 from blockboost.deduplicator import Pairs
@@ -27,8 +27,8 @@ class Query:
             raise BlockBoostError(f"name the record's input with ?topic=, one of {', '.join(settings.input)}")
         topic = topic or settings.input[0]
         try:
-            fields = flatten(orjson.loads(body))
-        except (ValueError, BadMessage):
+            fields = flatten(msgspec.json.decode(body))
+        except (ValueError, RecursionError, BadMessage):
             raise BlockBoostError("the body must be one JSON object, nested at most 32 deep") from None
         if len(fields) > MAX_FIELDS:
             raise BlockBoostError(f"a record has at most {MAX_FIELDS} fields")

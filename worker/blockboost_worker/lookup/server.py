@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 from wsgiref.types import StartResponse, WSGIEnvironment
 
-import orjson
+import msgspec
 from waitress.server import create_server
 
 from blockboost.errors import BlockBoostError
@@ -46,7 +46,7 @@ class _Endpoint:
             status, answer = HTTPStatus.BAD_REQUEST, {"error": str(error)}
         headers = [("Content-Type", "application/json"), *_EXTRA_HEADERS.get(status, [])]
         start(f"{status.value} {status.phrase}", headers)
-        return [orjson.dumps(answer, option=orjson.OPT_APPEND_NEWLINE)]
+        return [msgspec.json.encode(answer) + b"\n"]
 
     def _admit(self, request: WSGIEnvironment) -> None:
         if self._token:

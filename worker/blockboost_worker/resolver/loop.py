@@ -34,6 +34,8 @@ from blockboost_worker.stream.writes import Write
 
 log = logging.getLogger(__name__)
 
+CHECKPOINT_KEY = "resolver"
+
 _OUTCOMES = np.array([Outcome[name.upper()] for name in ledger.OUTCOMES[: ledger.DEAD]])
 # An idle resolver still commits this often, which is how it learns that it was fenced.
 _HEARTBEAT_SECONDS = 2.0
@@ -86,7 +88,7 @@ class ResolverLoop:
         settings, started = self.settings, time.monotonic()
         app = self._app = Application(settings, self.stop, self._embedded)
         self._outputs = Outputs(app, settings)
-        self._committer = Committer(app, "resolver")
+        self._committer = Committer(app, CHECKPOINT_KEY)
         stack.callback(self._committer.close)
         self._checkpoint = self._take_over(self._committer.claim())
         self.committed = self._checkpoint.cursor.sequence + 1
