@@ -1,6 +1,7 @@
 """Builds an index from the state topic."""
 
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from blockboost import Index, Model
@@ -27,21 +28,34 @@ class StateSource:
         `each_batch` gets the count of records and of those with evidence, and may raise to give up.
         """
         index = Index(model, window=self.window)
-        index.reserve(expected)
         report = ProgressReport(f"Building the index of model {model.id}")
-        with TopicReader(self.app, self.app.topics.state, self.partitions) as reader:
+        # One batch is loaded while the next is read, and hashed if its codes are another model's.
+        with (
+            TopicReader(self.app, self.app.topics.state, self.partitions) as reader,
+            ThreadPoolExecutor(1) as loader,
+        ):
             ends = reader.ends()
             total = reader.remaining(ends)
+            loading = loader.submit(index.reserve, expected)
             for messages in reader.read_to_end(ends):
                 batch = StateBatch.of(messages)
                 batch = batch.filter(batch.sequences < before_sequence)
                 codes = batch.codes(model)
-                index.load(batch.identities, codes, batch.sequences, times=batch.times, deletes=batch.deletes)
+                loading.result()
+                loading = loader.submit(
+                    index.load,
+                    batch.identities,
+                    codes,
+                    batch.sequences,
+                    times=batch.times,
+                    deletes=batch.deletes,
+                )
                 stored = ~batch.deletes
                 each_batch(int(stored.sum()), int((model.has_evidence(codes) & stored).sum()))
                 left = reader.remaining(ends)
                 metrics.BUILD_PROGRESS.set(1 - left / total)
                 report.update(total - left, left)
+            loading.result()
         index.settle()
         metrics.BUILD_PROGRESS.set(1)
         return index

@@ -75,6 +75,7 @@ class Committer:
         self._app = app
         self._key = key
         self._owner = uuid.uuid4().hex
+        self._predecessor: str | None = None
         self._number = 0
         self._seconds = TRANSACTION_SECONDS
         self._waiting: list[_Submission] = []
@@ -90,7 +91,7 @@ class Committer:
         def attempt() -> bytes | None:
             self._new_producer()
             stored = self._stored(wait=True)
-            checkpoint = stored.checkpoint if stored else None
+            checkpoint, self._predecessor = (stored.checkpoint, stored.owner) if stored else (None, None)
             self._transact([_Submission([], checkpoint)])
             return checkpoint
 
@@ -219,11 +220,11 @@ class Committer:
 
         def renew() -> None:
             # Look first, because a new producer would fence a successor in turn.
-            self._own_envelope(wait=False)
+            self._committed_number(wait=False)
             self._new_producer()
 
         self._app.patiently("renewing the producer", renew)
-        return self._own_envelope(wait=True).number == self._number
+        return self._committed_number(wait=True) == self._number
 
     def _new_producer(self) -> None:
         self._producer = self._app.producer(f"{self._app.name}.{self._key}", self._seconds)
@@ -234,11 +235,14 @@ class Committer:
             data = checkpoints.refresh(wait).get(self._key)
         return open_envelope(data) if data else None
 
-    def _own_envelope(self, wait: bool) -> Envelope:
+    def _committed_number(self, wait: bool) -> int:
+        """The number of this process's last committed transaction. Raises `Fenced` if it has a successor."""
         stored = self._stored(wait)
-        if stored is None or stored.owner != self._owner:
+        owner = stored.owner if stored else None
+        # Another shard's open transaction can hide this one's claim from a reader that does not wait.
+        if owner != self._owner and (wait or owner != self._predecessor):
             raise Fenced(
                 f"fenced: a newer process has taken over {self._key} of {self._app.name}, so this one stops; "
                 "run only one, or use --shards to run more"
             )
-        return stored
+        return stored.number if stored else 0
