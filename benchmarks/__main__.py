@@ -7,6 +7,7 @@ import sys
 PARTS = {
     "engine": "the engine and `dedupe --model` beside their peers, with a plot of cost against index size",
     "scale": "cost, recall and memory at ten million records",
+    "quality": "recall and H on the labelled sets, beside the paper and TF-IDF",
     "training": "default training, and the paper's Algorithm 1",
     "startup": "`--help`, and `dedupe --model` on 1,000 rows",
     "metrics_cost": "the worker with and without its metrics",

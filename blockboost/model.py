@@ -163,7 +163,10 @@ class Model:
         return Comparison(distance, *self.scorer.score(distance, by_field), by_field, shared)
 
     def has_evidence(self, codes: np.ndarray) -> np.ndarray:
-        return np.asarray(codes[:, self.metric.stored + PRESENT] != 0)
+        """Whether each record has enough values to pair even with a copy of itself."""
+        codes, rows = self.check_codes(codes), np.arange(len(codes))
+        near = self.metric.between(codes, rows, codes, rows) <= np.float32(self.delta)
+        return np.asarray(near & (codes[:, self.metric.stored + PRESENT] != 0))
 
     def bit_balance(self, codes: np.ndarray) -> float:
         """The share of bits that two random records differ in: 0.5 at best, less as records grow alike."""

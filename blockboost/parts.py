@@ -43,6 +43,7 @@ class Vocabulary(Part):
     idf: bytes = bytes(2)
     rare_weight: int = Limits(default=1, ge=1, le=HEAVIEST)
     least_evidence: Count = 1  # the weight of a record's values below which it matches nothing
+    least_values: Count = 0  # below which the few that a record has do not stand for the whole of it
     sif_words: bytes = b""
     sif_vectors: bytes = b""
 

@@ -168,7 +168,7 @@ def min_hash(
 def weighted_hamming(
     b: Emitter, left: Any, left_at: Any, right: Any, right_at: Any, present: Any, terms: Any, count: Any
 ) -> Any:
-    """Sum `count` terms[:, 4, LINE]: a line's first word, then its words' masks, weights and missing costs."""
+    """Sum `count` terms[:, 4, LINE]: a line's first word; its words' masks, weights and missing costs."""
     longs = ir.VectorType(I64, LINE)
     total = b.variable(longs(None))
     with b.between(I64(0), count) as loop:

@@ -54,6 +54,7 @@ def _assemble(
     key_bounds: np.ndarray,
     key_parts: np.ndarray,
     of_bits: bool,
+    keys_missing_words: bool,
     stored: int,
     codes: np.ndarray,
     halves: np.ndarray,
@@ -83,7 +84,7 @@ def _assemble(
                 place = get(key_parts, 2 * part)
                 if of_bits:
                     key ^= get(key_parts, 2 * part + 1) * (words[row, place >> 6] >> (place & 63) & 1)
-                    whole &= present[row, place >> 6]
+                    whole &= present[row, place >> 6] | keys_missing_words
                 else:
                     symbol = get(symbols, row * symbols.shape[1] + place)
                     key, whole = mix(key, symbol), whole & (symbol != 0)
@@ -97,6 +98,8 @@ class Encoder:
         self.stored = stored_width(parts.word_count)
         self.width = self.stored + -(-len(substrings) // 2)
         self._of_bits = any(substring.bits for substring in substrings)
+        # Sampled substrings span all views, so few records would have a whole one.
+        self._keys_missing_words = parts.plan.planner == "sampled"
         blocks = [word.block for word in parts.words] or list(dict.fromkeys(s.block for s in parts.stumps))
         symbol_blocks = [symbol_block(symbol) for substring in substrings for symbol in substring.symbols]
         blocks += [block for block in dict.fromkeys(symbol_blocks) if block not in blocks]
@@ -144,6 +147,7 @@ class Encoder:
             self._key_bounds,
             self._key_parts,
             self._of_bits,
+            self._keys_missing_words,
             self.stored,
             codes,
             codes.view(np.uint32),

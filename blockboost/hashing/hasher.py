@@ -64,7 +64,7 @@ def _hash_rows(
     races: np.ndarray,
     out: Hashed,
 ) -> tuple[int, int]:
-    """Blocks are rows of (first token bound, last token bound, seed).
+    """Blocks are rows of (first token bound, last token bound, seed, least values).
 
     Returns the row at which it stopped, and the code point that must be folded before it can go on.
     """
@@ -77,7 +77,7 @@ def _hash_rows(
         if unknown:
             return row, unknown
         count = tokenise_record(lexicon, work)
-        evidence = 0
+        evidence, values = 0, edges[VALUE, fields] - edges[VALUE, 0]
         for field in range(fields):
             put(out.values, row * fields + field, get(work.values, field))
         for at in range(edges[VALUE, 0], edges[VALUE, fields]):
@@ -86,7 +86,7 @@ def _hash_rows(
         for block in range(len(projected)):
             start, stop = get(edges, projected[block, 0]), get(edges, projected[block, 1])
             out.words[row, block] = project(hashes, weights, start, stop, projected[block, 2], sums, 0)
-            out.present[row, block] = stop > start
+            out.present[row, block] = (stop > start) & (values >= projected[block, 3])
             if out.projections.shape[1]:
                 squares = 1
                 for at in range(start, stop):
@@ -114,7 +114,7 @@ class Hasher:
     ) -> None:
         """`views` are tokenised even if no block reads them."""
         fields = vocabulary.fields
-        self._names = [field.name for field in fields]
+        self._names, self._least_values = [field.name for field in fields], vocabulary.least_values
         wanted = np.zeros((len(TOKENISERS), len(fields)), bool)
         wanted[VALUE] = True
         for view in (*views, *(block.view for block in blocks)):
@@ -137,14 +137,15 @@ class Hasher:
         )
         self._projected = self._table([block for block in blocks if block.features == "projections"])
         self._raced = self._table([block for block in blocks if block.features == "minhash"])
-        lanes = (self._raced[:, 2:].view(np.uint64) + np.arange(SYMBOLS, dtype=np.uint64)).ravel()
+        lanes = (self._raced[:, 2:3].astype(np.uint64) + np.arange(SYMBOLS, dtype=np.uint64)).ravel()
         self._race_seeds = (scramble(lanes) | 1).astype(np.uint32)
 
     def _table(self, blocks: Sequence[Block]) -> np.ndarray:
-        table = np.zeros((len(blocks), 3), np.int64)
+        table = np.zeros((len(blocks), 4), np.int64)
         for row, block in zip(table, blocks, strict=True):
             base = TOKENISERS.index(block.view.tokeniser) * (len(self._names) + 1)
             row[:2] = base + block.view.first, base + block.view.last + 1
+            row[3] = self._least_values * (block.view.last - block.view.first > 1)
         # Views get unrelated features even where they share tokens and a seed.
         seeds = np.array([block.seed for block in blocks], np.int64)
         table[:, 2] = scramble((seeds << 32 | table[:, 0] << 16 | table[:, 1]).view(np.uint64)) | 1

@@ -2,7 +2,7 @@
 
 An entry is key << 32 | value; zero is empty. The value is a slot or, with LISTED set, the place in the
 table's pool of a list: its length, then its slots from oldest to newest. Entries are never taken out one by
-one: those of dead slots are passed over until `rebuild` drops them.
+one: those of dead slots are passed over until a sweep drops them.
 """
 
 import numpy as np
@@ -20,7 +20,7 @@ ENTRIES, LINES, KEYS, POOL, POOL_SIZE, POOL_USED, COLUMNS = range(7)
 
 @step
 def home(key: int, lines: int) -> int:
-    """Where a key's first bucket starts. It rises with the key, so a rebuild reads and writes in order."""
+    """Where a key's first bucket starts. It rises with the key, so a rehash reads and writes in order."""
     return (key * lines >> 32) * LINE
 
 
@@ -45,36 +45,44 @@ def room_for(length: int) -> int:
 
 
 @kernel
-def _rebuild(
-    old: np.ndarray, old_pool: np.ndarray, dead: np.ndarray, new: np.ndarray, pool: np.ndarray
-) -> tuple[int, int]:
-    """Copy entries, leaving out slots whose bit is set in `dead`. Returns the keys and pool items used."""
-    keys = used = 0
-    lines, sweeping = len(new) // LINE, len(dead) > 0
-    for at in range(len(old)):
-        entry = get(old, at)
-        if entry == 0:
-            continue
+def _sweep(entries: np.ndarray, old_pool: np.ndarray, dead: np.ndarray, pool: np.ndarray) -> int:
+    """Drop the slots whose bit is set in `dead`, moving lists to `pool`. Returns the pool items used.
+
+    This leaves gaps in the buckets, so the entries must be rehashed next.
+    """
+    used = 0
+    for at in range(len(entries)):
+        entry = get(entries, at)
         value = entry & LOWER
         if value & LISTED:
             length, first = 0, value - LISTED + 1
             for item in range(first, first + get(old_pool, first - 1)):
                 slot = get(old_pool, item)
                 put(pool, used + 1 + length, slot)
-                length += not (sweeping and get(dead, slot >> 3) >> (slot & 7) & 1)
-            if length == 0:
-                continue
+                length += 1 - (get(dead, slot >> 3) >> (slot & 7) & 1)
             put(pool, used, length)
             value = get(pool, used + 1) if length == 1 else LISTED + used
-            used += 0 if length == 1 else room_for(length)
-        elif sweeping and get(dead, value >> 3) >> (value & 7) & 1:
-            continue
-        filled = home(entry >> 32 & LOWER, lines)
-        while get(new, filled):
-            filled = filled + 1 if filled + 1 < len(new) else 0
-        put(new, filled, entry & ~LOWER | value)
-        keys += 1
-    return keys, used
+            put(entries, at, entry & ~LOWER | value if length else 0)
+            used += room_for(length) if length > 1 else 0
+        else:
+            put(entries, at, 0 if get(dead, value >> 3) >> (value & 7) & 1 else entry)
+    return used
+
+
+@kernel
+def _rehash(old: np.ndarray, new: np.ndarray, filled: np.ndarray) -> int:
+    """filled[line] counts the entries in each of `new`'s buckets. Returns the number of keys."""
+    keys = 0
+    for at in range(len(old)):
+        entry = get(old, at)
+        if entry:
+            line = home(entry >> 32 & LOWER, len(filled)) // LINE
+            while get(filled, line) == LINE:
+                line = line + 1 if line + 1 < len(filled) else 0
+            put(new, line * LINE + get(filled, line), entry)
+            put(filled, line, get(filled, line) + 1)
+            keys += 1
+    return keys
 
 
 @step
@@ -109,7 +117,8 @@ class Table:
         """`stagger`, from 0 to 1, keeps tables that fill alike from growing in the same batch."""
         self.row, self._stagger = row, stagger
         self.entries, self.pool = np.zeros(0, np.int64), pages.Growing(np.uint32)
-        self.rebuild(0)
+        self.resize(0)
+        self.reserve_pool(0)
 
     @property
     def nbytes(self) -> int:
@@ -120,29 +129,29 @@ class Table:
         if needed > FULLEST * len(self.entries):
             # Small tables double, for speed; large ones grow by less, for memory.
             growth = 2 if needed < 2**20 else 1.3
-            self.rebuild(int(needed * growth ** (1 + self._stagger / 3)))
+            self.resize(int(needed * growth ** (1 + self._stagger / 3)))
 
     def reserve(self, keys: int) -> None:
         if keys > FULLEST * len(self.entries):
-            self.rebuild(keys)
+            self.resize(keys)
 
     def reserve_pool(self, items: int) -> None:
         self.pool.reserve(int(self.row[POOL_USED]) + items)
         self.row[POOL], self.row[POOL_SIZE] = self.pool.array.ctypes.data, len(self.pool.array)
 
-    def rebuild(self, keys: int, dead: np.ndarray | None = None) -> None:
-        """Move to a table with room for `keys`, without the slots whose bit is set in `dead`."""
-        entries = pages.zeros(LINE * (2 + int(keys / FULLEST / LINE)), np.int64)
-        pool = pages.Growing(np.uint32)
-        pool.reserve(int(self.row[POOL_USED]) + 4)
-        dead = np.zeros(0, np.uint8) if dead is None else dead
-        self.row[[KEYS, POOL_USED]] = _rebuild(self.entries, self.pool.array, dead, entries, pool.array)
-        self.entries, self.pool = entries, pool
-        self.row[ENTRIES], self.row[LINES] = entries.ctypes.data, len(entries) // LINE
-        self.reserve_pool(0)
+    def resize(self, keys: int) -> None:
+        lines = 2 + int(keys / FULLEST / LINE)
+        entries = pages.zeros(LINE * lines, np.int64)
+        self.row[KEYS] = _rehash(self.entries, entries, np.zeros(lines, np.uint8))
+        self.entries, self.row[ENTRIES], self.row[LINES] = entries, entries.ctypes.data, lines
 
     def sweep(self, dead: np.ndarray) -> None:
-        self.rebuild(min(int(1.3 * self.row[KEYS]), int(FULLEST * (len(self.entries) - LINE))), dead)
+        """Forget the slots whose bit is set in `dead`."""
+        pool = pages.Growing(np.uint32)
+        pool.reserve(int(self.row[POOL_USED]) + 4)
+        self.row[POOL_USED], self.pool = _sweep(self.entries, self.pool.array, dead, pool.array), pool
+        self.reserve_pool(0)
+        self.resize(min(int(1.5 * np.count_nonzero(self.entries)), int(FULLEST * (len(self.entries) - LINE))))
 
     def sort_lists(self, sequences: np.ndarray) -> None:
         _sort_lists(self.entries, self.pool.array, sequences)

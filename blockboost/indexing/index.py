@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from blockboost.errors import BlockBoostError
 from blockboost.indexing.buckets import KEYS, Table
-from blockboost.indexing.layout import PRESENT
 from blockboost.indexing.probing import Prober
 from blockboost.indexing.store import DELETED, NEW, UNCHANGED, UPDATED, Outcome, Store
 from blockboost.indexing.verifying import Found, Rule, Side, verify
@@ -183,7 +182,7 @@ class Index:
         distance = metric.distance(found.differences)
         by_field = metric.by_field(self._store.rows, found.slots, batch.codes, found.rows)
         probability, evidence = self.model.scorer.score(distance, by_field)
-        blank = int(np.count_nonzero((batch.codes[:, metric.stored + PRESENT] == 0) & (outcomes != DELETED)))
+        blank = int(np.count_nonzero(~self.model.has_evidence(batch.codes) & (outcomes != DELETED)))
         left = self._store.identities(found.slots)
         return Changes(outcomes, found.rows, left, distance, probability, evidence, visited, capped, blank)
 

@@ -37,6 +37,17 @@ def _spread(key: int) -> int:
 
 
 @step
+def _listed(row: int, tables: int) -> int:
+    """Where a row in flight has its number of keys, followed by table << 32 | key for each."""
+    return (row & 3) * (tables + 2)
+
+
+@step
+def _unpack(in_flight: np.ndarray, item: int) -> tuple[np.uint64, int]:
+    return np.uint64(get(in_flight, item) >> 32), get(in_flight, item) & LOWER
+
+
+@step
 def _newest_alive(pool: np.ndarray, at: int, cap: int, row: int, rows: np.ndarray) -> tuple[int, bool]:
     """Drop dead slots from the end of a long list until it ends in `cap` live ones, or all are live.
 
@@ -70,6 +81,7 @@ def _probe_and_insert(
     probes: np.ndarray,
     rows: np.ndarray,
     first_row: int,
+    in_flight: np.ndarray,
     places: np.ndarray,
     candidates: np.ndarray,
     ends: np.ndarray,
@@ -82,41 +94,60 @@ def _probe_and_insert(
     """
     table_count, count, width = len(tables), 0, keys.shape[1]
     ends[first_row] = 0
-    for row in range(first_row, len(keys)):
-        far = min(row + _AHEAD, len(keys) - 1) * width + key_start
-        near = min(row + 1, len(keys) - 1) * width + key_start
-        for table in range(table_count):
-            entries, lines = pointer(tables[table, ENTRIES], np.int64), tables[table, LINES]
-            start = home(_spread(get(keys, far + table)), lines)
+    for row in range(first_row - _AHEAD, len(keys)):
+        # Three rows are in flight: one's buckets are fetched, the next one's lists, and the last is probed.
+        listed = _listed(row + _AHEAD, table_count)
+        size = 0
+        for number in range(table_count if row + _AHEAD < len(keys) else 0):
+            key = get(keys, (row + _AHEAD) * width + key_start + number)
+            put(in_flight, listed + 1 + size, number << 32 | key)
+            size += key != 0
+        put(in_flight, listed, size)
+        for item in range(listed + 1, listed + 1 + size):
+            table, key = _unpack(in_flight, item)
+            entries, start = (
+                pointer(tables[table, ENTRIES], np.int64),
+                home(_spread(key), tables[table, LINES]),
+            )
             prefetch(entries, start)
             prefetch(entries, start + LINE)
-        for table in range(table_count):
-            entries, key = pointer(tables[table, ENTRIES], np.int64), _spread(get(keys, near + table))
-            entry = get(entries, find(entries, tables[table, LINES], key))
-            prefetch(pointer(tables[table, POOL], np.uint32), entry & LISTED - 1 if entry & LISTED else 0)
+        if row + 1 < first_row:
+            continue
+        listed = _listed(row + 1, table_count)
+        for item in range(listed + 1, listed + 1 + get(in_flight, listed)):
+            table, key = _unpack(in_flight, item)
+            entries = pointer(tables[table, ENTRIES], np.int64)
+            entry = get(entries, find(entries, tables[table, LINES], _spread(key)))
+            prefetch(pointer(tables[table, POOL], np.uint32), (entry & LISTED - 1) * (entry >> 31 & 1))
+        if row < first_row:
+            continue
 
-        for probe in range(table_count + (len(flips) if probes[row] else 0)):
-            table = probe if probe < table_count else flips[probe - table_count, 0]
-            key = get(keys, row * width + key_start + table)
-            if key == 0:
-                continue
-            key = _spread(key if probe < table_count else key ^ flips[probe - table_count, 1])
+        listed = _listed(row, table_count)
+        size, probing = get(in_flight, listed), probes[row]
+        for probe in range(size + (len(flips) if probing else 0)):
+            if probe < size:
+                table, key = _unpack(in_flight, listed + 1 + probe)
+            else:
+                table = np.uint64(flips[probe - size, 0])
+                key = get(keys, row * width + key_start + flips[probe - size, 0])
+                if key == 0:
+                    continue
+                key ^= flips[probe - size, 1]
             entries, pool = pointer(tables[table, ENTRIES], np.int64), pointer(tables[table, POOL], np.uint32)
-            place = find(entries, tables[table, LINES], key)
+            place = find(entries, tables[table, LINES], _spread(key))
             entry = get(entries, place)
-            if probe < table_count:
-                places[table] = place
+            put(places, min(probe, table_count), place)
             if entry == 0:
                 continue
             at, length = entry & LISTED - 1, 1
             if entry & LISTED:
                 length = get(pool, at)
-                if probes[row] and 0 < cap < length:
+                if probing and 0 < cap < length:
                     length, beyond = _newest_alive(pool, at, cap, row, rows)
                     capped[row] |= beyond
             if tables[table, POOL_USED] + 2 * length + 4 > tables[table, POOL_SIZE]:
-                return row, table, 2 * length + 4
-            if probes[row]:
+                return row, int(np.int64(table)), 2 * length + 4
+            if probing:
                 taken = min(length, cap) if cap else length
                 if count + taken > len(candidates):
                     return row, _OUT_OF_CANDIDATES, 0
@@ -129,12 +160,10 @@ def _probe_and_insert(
         ends[row + 1] = count
 
         slot = slots[row]
-        for table in range(table_count if slot >= 0 else 0):
-            key = get(keys, row * width + key_start + table)
-            if key == 0:
-                continue
+        for probe in range(size if slot >= 0 else 0):
+            table, key = _unpack(in_flight, listed + 1 + probe)
             entries, pool = pointer(tables[table, ENTRIES], np.int64), pointer(tables[table, POOL], np.uint32)
-            place, used = get(places, table), tables[table, POOL_USED]
+            place, used = get(places, probe), tables[table, POOL_USED]
             entry = get(entries, place)
             if entry == 0:
                 put(entries, place, _spread(key) << 32 | slot)
@@ -181,12 +210,13 @@ class Prober:
             self._directory[:, KEYS] + inserted > FULLEST * LINE * self._directory[:, LINES]
         ):
             self.tables[number].make_room(inserted)
-        places, ends = np.empty(len(self.tables), np.int64), np.empty(len(codes) + 1, np.int64)
+        places, ends = np.empty(len(self.tables) + 1, np.int64), np.empty(len(codes) + 1, np.int64)
+        in_flight = np.empty(4 * (len(self.tables) + 2), np.int64)
         plan = self._directory, self._flips, self._cap, keys, self._key_start
         start = 0
         while start < len(codes):
             stop, lacking, items = _probe_and_insert(
-                *plan, slots, probes, rows, start, places, self._candidates, ends, capped
+                *plan, slots, probes, rows, start, in_flight, places, self._candidates, ends, capped
             )
             yield start, stop, ends, self._candidates
             if lacking >= 0:

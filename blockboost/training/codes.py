@@ -11,10 +11,9 @@ from blockboost.training import stumps
 from blockboost.training.boosting import keep_views, to_words
 from blockboost.training.study import Progress, Study
 from blockboost.training.verdicts import Verdicts
-from blockboost.training.views import mean_lengths
+from blockboost.training.views import LONG_TEXT, mean_lengths
 
 LARGE = 200_000  # records, past which an index's memory matters
-_LONG_TEXT = 30  # bytes
 
 
 def learn_code(
@@ -44,7 +43,7 @@ def _words(study: Study, verdicts: Verdicts, options: TrainingOptions, expect: i
     # With its trailer, each of these counts fills whole cache lines.
     if options.bits:
         count = -(-options.bits // 64)
-    elif mean_lengths(fields, study.sample).max() > _LONG_TEXT or len(fields) > 15:
+    elif mean_lengths(fields, study.sample).max() > LONG_TEXT or len(fields) > 15:
         count = 29 if expect > LARGE else 61
     elif expect <= LARGE:
         count = 29

@@ -9,7 +9,7 @@ import numpy as np
 from blockboost.scorer import sigmoid
 
 _BLUR = 0.03  # of the line between the two, in closeness
-_NEAREST_KNEE, _USUAL_KNEE = 0.6, 0.76
+_SURE_KNEE, _NEAREST_KNEE, _USUAL_KNEE = 0.5, 0.6, 0.76
 
 
 def closeness(distance: np.ndarray, anchors: np.ndarray) -> np.ndarray:
@@ -37,10 +37,7 @@ def find_knee(closeness: np.ndarray, anchors: int, link: bool) -> float:
     if link:  # whoever links sources expects matches, even if they do not stand out
         return _USUAL_KNEE
     # There may be no duplicates at all, so claim few.
-    return min(
-        _USUAL_KNEE,
-        float(np.sort(closeness)[min(len(closeness) - 1, anchors // 50)]) + _BLUR * (anchors < 200),
-    )
+    return float(np.clip(np.sort(closeness)[min(len(closeness) - 1, anchors // 50)], _SURE_KNEE, _USUAL_KNEE))
 
 
 def inside(closeness: np.ndarray, knee: float) -> np.ndarray:

@@ -19,7 +19,7 @@ from blockboost.simd import SYMBOLS, get, mix, put
 
 _LONGEST = 8
 _DRAWN = 3 * _LONGEST  # unused symbols kept at hand for each view
-_BEAM = 4
+_BEAM = 6
 _MOST_VIEWS = 48
 
 Recipe = tuple[int, ...]  # the views of a substring's symbols, sorted
@@ -155,6 +155,12 @@ class Planner:
                 unused[view].append(max(number, *unused[view]) + 1)
         return numbers, collisions
 
+    def _says_the_same(self, one: int, other: int) -> bool:
+        """Two ways of cutting up one field agree together, and its whole value leaves nothing to add."""
+        ours, theirs = self._views[one], self._views[other]
+        same_fields = (ours.first, ours.last) == (theirs.first, theirs.last)
+        return same_fields and (one != other or ours.tokeniser == "value")
+
     def _best_recipe(self, similarities: np.ndarray, uncovered: np.ndarray, cost_per_rate: float) -> Recipe:
         """Beam search for the most cover per cost, where a table costs 1 and its visits add to that."""
         best: tuple[float, Recipe] = (1e-7, ())
@@ -167,10 +173,10 @@ class Planner:
                     longer = tuple(sorted((*recipe, view)))
                     if gains[view] <= best[0]:
                         break
-                    if longer in scored or (view in recipe and self._views[view].tokeniser == "value"):
+                    if longer in scored or any(self._says_the_same(view, other) for other in recipe):
                         continue
                     cost = cost_per_rate * self._collision_rate(longer)
-                    best = max(best, (gains[view] / (1 + cost / 2), longer))
+                    best = max(best, (gains[view] / (1 + cost / 2 + cost**2 / 32), longer))
                     # A prefix is promising if it keeps much cover for each power of ten that it removes.
                     scored[longer] = (gains[view] / (1 + cost) ** 0.25, cost, covered, view)
             promising = sorted(

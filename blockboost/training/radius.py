@@ -7,8 +7,8 @@ import numpy as np
 from blockboost.options import TrainingOptions
 
 _GRID = np.linspace(0, 1, 501)
-_BUDGET = 1.7  # pairs per record
-_SPARE = 0.4  # non-matches per record, however many the matches are
+_BUDGET = 1.8  # pairs per record
+_SPARE = 0.3  # non-matches per record that even many matches leave room for
 _COUNTABLE = 0.25  # strangers per anchor, below which they cannot be told from stray matches
 
 
@@ -59,7 +59,7 @@ def choose_delta(options: TrainingOptions, volume: Volume, matches: np.ndarray, 
     total = volume.matches + volume.others
     if options.budget is not None:
         return _last(total <= options.budget)
-    affordable = _last((total <= _BUDGET) | (volume.others <= _SPARE))
+    affordable = _last((total <= _BUDGET) | (volume.others <= _SPARE + 0.15 * volume.matches))
     # Matches found without labels are the easier ones, so go well past the last of them.
     needed = max(
         np.quantile(matches, 0.995) + 0.12 if len(matches) else 0, np.quantile(made_up, 0.995) + 0.05

@@ -13,13 +13,19 @@ from blockboost.options import TrainingOptions
 from blockboost.parts import Field, Parts, Plan
 from blockboost.records import Records
 from blockboost.training import sampling
-from blockboost.training.boosting import Examples, Weights, boost, keep_views, to_words
+from blockboost.training.boosting import Examples, boost, keep_views, to_words
 from blockboost.training.corruptions import corrupt
 from blockboost.training.identifiers import find_identifiers
 from blockboost.training.labels import Labels
 from blockboost.training.planning import Planner
 from blockboost.training.views import Ruler, candidate_views
-from blockboost.training.vocabulary import choose_fields, find_placeholders, value_hashes, weigh_tokens
+from blockboost.training.vocabulary import (
+    choose_fields,
+    find_placeholders,
+    value_hashes,
+    weigh_tokens,
+    without_floods,
+)
 from blockboost.training.word_vectors import with_word_vectors
 
 Progress = Callable[[str, int, int], None]
@@ -74,15 +80,22 @@ class Outline:
         self.made_up = PairSet(both, rows, len(rows) + rows)
         left, right = rng.integers(0, len(rows), (2, 4 * len(rows)))
         apart = left % len(sample) != right % len(sample)
-        self.random = PairSet(both, left[apart], len(rows) + right[apart])
-        self.made_up_by_view, self.random_by_view = self.measure(self.made_up), self.measure(self.random)
+        drawn = PairSet(both, left[apart], len(rows) + right[apart])
+        by_view = self.measure(drawn)
+        # In a small table, a random pair is now and then a match.
+        strange = np.nansum(1 - by_view, axis=1) < 0.45 * np.isfinite(by_view).sum(axis=1)
+        self.random, self.random_by_view = (
+            PairSet(both, drawn.left[strange], drawn.right[strange]),
+            by_view[strange],
+        )
+        self.made_up_by_view = self.measure(self.made_up)
         self.far_by_view, self.weights = self._first_weights()
 
     def measure(self, pairs: PairSet) -> np.ndarray:
         """[pair, view]; the first columns are the fields' main views."""
         return self._ruler.distances(pairs.records, pairs.left, pairs.right)
 
-    def scout(self, weights: Weights, words: int, plan: Plan) -> Model:
+    def scout(self, weights: np.ndarray, words: int, plan: Plan) -> Model:
         """A model for finding neighbours. It ignores exact fields, or records would have too few."""
         kept = keep_views(self.views, weights, 0, words)
         fields = tuple(field.model_copy(update={"exact": False}) for field in self.fields)
@@ -90,7 +103,7 @@ class Outline:
         dealt = to_words(self.views, weights, kept, words, seed=1)
         return Model(Parts(vocabulary=vocabulary, words=dealt, plan=plan, link=self._link, delta=2))
 
-    def _first_weights(self) -> tuple[np.ndarray, Weights]:
+    def _first_weights(self) -> tuple[np.ndarray, np.ndarray]:
         """Corruptions against far neighbours, which are alike only in what does not identify a record."""
         easy = [Examples(self.made_up_by_view, True, 1), Examples(self.random_by_view, False, 0.2)]
         pool = self._sample.slice(0, 15_000)
@@ -112,14 +125,14 @@ class Outline:
             boost([*easy, Examples(by_view, False, 2)]), 0.3
         )
 
-    def _with_whole_record(self, weights: Weights, share: float) -> Weights:
+    def _with_whole_record(self, weights: np.ndarray, share: float) -> np.ndarray:
         """Corruptions misjudge real noise, which also moves text from field to field."""
         widest = max(view.last - view.first for view in self.views)
         whole = np.array(
             [view.last - view.first == widest and "trigrams" in view.tokeniser for view in self.views]
         )
-        mixed = (1 - share) * weights.share + share * whole / max(1, whole.sum())
-        return Weights(mixed / mixed.sum(), np.maximum(weights.missing, 0.7))
+        mixed = (1 - share) * weights + share * whole / max(1, whole.sum())
+        return np.asarray(mixed / mixed.sum())
 
 
 class Study:
@@ -134,14 +147,15 @@ class Study:
             raise BlockBoostError(
                 "linking needs records from two or more sources; name the column that holds them"
             )
-        self.sample, self.total = sample.records, sample.total
         left, right, self.verdicts = labels.find(sample.named)
         self.labelled = PairSet(sample.named, left, right)
-        fields, self.ignored = choose_fields(self.sample, options)
+        fields, self.ignored = choose_fields(sample.records, options)
+        kept = without_floods(fields, sample.records)
+        self.sample, self.total = sample.records.take(kept), sample.total
         progress("Sampling", 1, 1)
 
         self.outline = outline = Outline(fields, self.sample, options)
-        self.anchors = min(self.total, _ANCHORS)
+        self.anchors = min(len(self.sample), _ANCHORS)
         plan = Plan()
         if self.anchors * self.total > _LARGEST_SCAN:
             planner = Planner(outline.vocabulary, outline.views, self.sample.slice(0, self.anchors))
@@ -153,7 +167,7 @@ class Study:
         near = sampling.find_neighbours(
             outline.scout(outline.weights, 29, plan),
             self.sample.slice(0, self.anchors),
-            sample.positions[: self.anchors],
+            sample.positions[kept[: self.anchors]],
             batches,
             self.total,
             _NEIGHBOURS,

@@ -78,7 +78,7 @@ def _learn(study: Study, options: TrainingOptions, rng: np.random.Generator, pro
     distance, allowed = study.near.distances(model)
     made_up = study.outline.made_up.distances(model)[0]
     matches = study.labelled.distances(model)[0][study.verdicts]
-    if len(matches) < 200:
+    if len(matches) < 200 or options.recall is None:
         matches = np.append(matches, distance[verdicts.match > 0.5])
     # Scopes and exact fields turn most strangers away.
     growth = expect / study.total * max(1e-3, allowed.mean() if len(allowed) else 1)
@@ -90,8 +90,9 @@ def _learn(study: Study, options: TrainingOptions, rng: np.random.Generator, pro
     progress("Boosting", 2, 4)
     model = model.with_parts(plan=_plan(model, study, verdicts, distance, rng))
     # The neighbours leave out some strangers, so count again with the real index.
-    found, visits = _rehearse(model, study.sample)
-    volume = volume.at_least(found, min(expect, study.total) / len(study.sample) ** 2 if len(found) else 0)
+    sample = study.sample if model.parts.plan.substrings else study.sample.slice(0, _LARGEST_SCAN)
+    found, visits = _rehearse(model, sample)
+    volume = volume.at_least(found, min(expect, study.total) / len(sample) ** 2)
     delta = choose_delta(options, volume, matches, made_up)
 
     progress("Boosting", 3, 4)
@@ -134,12 +135,10 @@ def _plan(
 
 def _rehearse(model: Model, sample: Records) -> tuple[np.ndarray, float]:
     """The distances of the sample's pairs, and the entries that a probe should visit as the index fills."""
-    if not model.parts.plan.substrings:
-        return np.empty(0), model.expect / 2
     numbers, codes = np.arange(len(sample)), model.encode(sample)
     changes = Index(model).apply(strings.numerals(numbers), codes, numbers)
     # Duplicates meet in many tables, but do not multiply with the index as chance visits do.
-    earlier = np.from_dlpack(changes.left.cast(pa.int64()))
+    earlier = np.from_dlpack(changes.left.cast(pa.int64())).astype(int)
     by_pairs = int(model.compare(codes[earlier], codes[changes.rows]).shared_substrings.sum())
     by_chance = (changes.visited - by_pairs) * model.expect / len(sample)
     return changes.distance, (by_pairs + by_chance) / len(sample)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from blockboost.training import classes, mining
-from blockboost.training.boosting import Examples, Weights, boost
+from blockboost.training.boosting import Examples, boost, weighted_distance
 from blockboost.training.study import PairSet, Study
 
 _ROUNDS = 2
@@ -26,7 +26,7 @@ class Verdicts:
     def _mine(self, link: bool) -> None:
         study, outline, by_view = self._study, self._study.outline, self._study.near_by_view
         fields = len(outline.fields)
-        closeness = mining.closeness(self.weights.distance(by_view), study.near.left)
+        closeness = mining.closeness(weighted_distance(by_view, self.weights), study.near.left)
         self.close = mining.inside(closeness, mining.find_knee(closeness, study.anchors, link))
         known = study.labelled_by_view[study.verdicts, :fields]
         related = classes.relatives(
@@ -43,7 +43,7 @@ class Verdicts:
         count = self.match.sum()
         for _ in range(_ROUNDS):
             self.weights = boost(self._examples())
-            closeness = mining.closeness(self.weights.distance(by_view), study.near.left)
+            closeness = mining.closeness(weighted_distance(by_view, self.weights), study.near.left)
             self.match = eligible * mining.inside(closeness, mining.knee_holding(count, closeness, eligible))
         self.close = np.maximum(self.match, self.close * (1 - eligible))
         self.examples = self._examples()
@@ -74,5 +74,5 @@ class Verdicts:
         found = study.near.only(self._rng.permutation(np.flatnonzero(mined))[:most])
         return labelled, found, made_up.only(np.arange(min(most, len(made_up))))
 
-    def boost(self, allowed: np.ndarray) -> Weights:
+    def boost(self, allowed: np.ndarray) -> np.ndarray:
         return boost(self.examples, allowed)

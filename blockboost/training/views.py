@@ -11,6 +11,7 @@ from blockboost.options import KindName
 from blockboost.parts import Block, Field, View, Vocabulary
 from blockboost.records import Records
 
+LONG_TEXT = 30  # bytes
 _SHORT = 12  # bytes; a typo spoils too many of a shorter value's trigrams
 _TOKENISERS: dict[KindName, tuple[Tokeniser, ...]] = {
     "text": ("trigrams", "word trigrams", "words", "value"),
@@ -52,6 +53,8 @@ def candidate_views(fields: Sequence[Field], sample: Records, sif: bool = False)
     if last > 0:
         whole: tuple[Tokeniser, ...] = ("trigrams", "word trigrams", "words", "sif")
         others += [View(tokeniser=tokeniser, first=0, last=last) for tokeniser in whole[: 3 + sif]]
+    # In short values, word trigrams add little to plain ones, and would double the cost of hashing.
+    others = [view for view in others if view.tokeniser != "word trigrams" or lengths.max() > LONG_TEXT]
     return list(dict.fromkeys(main + others))
 
 

@@ -97,6 +97,15 @@ def distinct_rows(values: np.ndarray) -> np.ndarray:
     return np.sort(np.unique(row_hashes(values), return_index=True)[1])
 
 
+def without_floods(fields: list[Field], sample: Records) -> np.ndarray:
+    """The rows left when any one record keeps only some of its copies, whatever their event ids and times."""
+    lasting = [field for field in fields if field.kind in ("text", "email", "phone")]
+    hashes = row_hashes(value_hashes(lasting if len(lasting) >= 2 else fields, sample))
+    order = np.argsort(hashes, stable=True)
+    earlier = np.arange(len(order)) - np.searchsorted(hashes[order], hashes[order])
+    return np.sort(order[earlier < max(10, len(np.unique(hashes)) // 500)])
+
+
 def find_placeholders(fields: list[Field], sample: Records) -> list[Field]:
     """Give each field the values that are no evidence: words for "nothing", and over-common ones."""
     nothing = strings.from_texts(_NOTHING)
@@ -165,16 +174,13 @@ def weigh_tokens(fields: list[Field], views: list[View], sample: Records) -> Voc
     table = np.zeros(1 << min(18, max(4, (2 * len(order)).bit_length())), "<u2")
     places, fingerprints = idf_place.py_func(tokens[order] << _ROW_BITS, len(table))
     table[places] = (fingerprints & FINGERPRINT) << WEIGHT_BITS | weight(records[order])
-    # One value in 500 records, or the like, is the least that singles a record out.
-    least_evidence = int(WEIGHT_PER_NAT * min(math.log(500), 0.7 * math.log(count + 1)))
-    typical = np.median(
-        Hasher(Vocabulary(fields=tuple(fields), idf=table.tobytes(), rare_weight=int(weight(1.5))))
-        .run(sample.slice(0, 2000))
-        .evidence
+    vocabulary = Vocabulary(fields=tuple(fields), idf=table.tobytes(), rare_weight=int(weight(1.5)))
+    some = Hasher(vocabulary).run(sample.slice(0, 2000))
+    # A value that one record in 500 has, or the like, is the least that singles a record out.
+    least_evidence = min(
+        WEIGHT_PER_NAT * min(math.log(500), 0.7 * math.log(count + 1)), np.median(some.evidence) / 2
     )
-    return Vocabulary(
-        fields=tuple(fields),
-        idf=table.tobytes(),
-        rare_weight=int(weight(1.5)),
-        least_evidence=max(1, min(least_evidence, int(typical / 2))),
+    usual = np.median(np.count_nonzero(some.values, axis=1))
+    return vocabulary.model_copy(
+        update={"least_evidence": max(1, int(least_evidence)), "least_values": 3 * bool(usual >= 6)}
     )

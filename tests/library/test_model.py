@@ -1,0 +1,75 @@
+import hashlib
+import pickle
+
+import msgpack
+import numpy as np
+import pytest
+
+from blockboost import BlockBoostError, Model, Records
+from blockboost.bounds import bounds
+from blockboost.evaluation import evaluate
+
+
+def test_a_saved_model_keeps_its_id_and_codes(model, contacts, tmp_path):
+    model.save(tmp_path / "model")
+    records = Records.from_table(contacts[0])
+    for copy in (Model.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
+        assert copy.id == model.id
+        assert np.array_equal(copy.encode(records), model.encode(records))
+    assert model.replace(top=7).id != model.id
+
+
+def test_a_model_holds_no_value_of_a_record(model, contacts):
+    stored = model.to_bytes().lower()
+    values = [
+        value.lower().encode()
+        for name in ("email", "street", "phone")
+        for value in contacts[0][name].to_pylist()
+    ]
+    assert not [value for value in values if len(value) > 7 and value in stored]
+
+
+def with_unknown_field(data):
+    magic, version, _, content = msgpack.unpackb(data)
+    parts = msgpack.unpackb(content)
+    parts["words"][0]["block"]["view"]["last"] = 99
+    content = msgpack.packb(parts)
+    return msgpack.packb([magic, version, hashlib.sha256(content).hexdigest()[:16], content])
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda data: b"id,name\n", "not a BlockBoost model"),
+        (lambda data: data[:-9], "damaged"),
+        (lambda data: data[:999] + bytes([data[999] ^ 1]) + data[1000:], "does not match its id"),
+        (lambda data: msgpack.packb(["blockboost model", 99, {}]), "format 99.*upgrade"),
+        (with_unknown_field, "malformed"),
+    ],
+)
+def test_a_bad_model_is_refused_with_the_cause(model, damage, message):
+    with pytest.raises(BlockBoostError, match=message):
+        Model.from_bytes(damage(model.to_bytes()))
+
+
+def test_trimming_keeps_the_heaviest_bits(model, contacts):
+    weights, trimmed = model.metric.weights.ravel(), model.trim(700)
+    assert (np.diff(weights) <= 0).all()
+    assert trimmed.bits == 700
+    assert np.array_equal(trimmed.metric.weights.ravel()[:701], np.append(weights[:700], 0))
+    assert evaluate(trimmed, *contacts).scores().recall > 0.9
+
+
+def test_importance_is_a_share_per_field(model):
+    importance = model.importance()
+    assert set(importance) == set(model.field_names)
+    assert sum(importance.values()) == pytest.approx(1)
+
+
+def test_bounds_say_when_they_are_vacuous(model):
+    assert bounds(model).vacuous
+    assert bounds(model).recall == 0
+    ample = model.summary.model_copy(update={"training_pairs": 10**9, "margin_errors": ((0.4, 0.01),)})
+    proven = bounds(model.with_parts(summary=ample, delta=0.7))
+    assert not proven.vacuous
+    assert 0.97 < proven.recall == proven.reduction_ratio < 0.99
