@@ -6,7 +6,9 @@ COPY . /source
 RUN python3 -m venv --without-pip /opt/blockboost \
  && python3 -m pip --python /opt/blockboost/bin/python install --no-cache-dir --disable-pip-version-check \
         --constraint /source/constraints.txt "/source[registry]" \
- && install -m 755 /source/deploy/launch.py /opt/blockboost/launch.py
+ && install -m 755 /source/deploy/launch.py /opt/blockboost/launch.py \
+ && cd /opt/blockboost/lib/python3*/site-packages \
+ && rm -rf pyarrow/include pyarrow/*flight* pyarrow/tests numba/tests matplotlib/tests
 RUN /opt/blockboost/launch.py --compile-kernels
 
 FROM ${BASE}

@@ -43,33 +43,31 @@ def host_levels() -> list[dict[str, str]]:
 
 def compile_kernels() -> None:
     """A kernel is compiled by running it, so the builder's CPU limits the levels."""
-    commands = (
-        ["demo", "--count", "2000"],
-        ["demo", "--count", "30000", "--save", "contacts.csv"],
-        [
-            "dedupe",
-            "contacts.csv",
-            "--expect",
-            "10000000",
-            "--out",
-            "pairs.csv",
-            "--entities",
-            "entities.csv",
-        ],
-    )
     for level in host_levels():
         environment = os.environ | level | {"NUMBA_CACHE_DIR": str(KERNELS / level["NUMBA_CPU_NAME"])}
         with TemporaryDirectory() as scratch:
-            for command in commands:
-                subprocess.run(
-                    [sys.executable, "-m", "blockboost_worker", *command],
-                    env=environment,
-                    cwd=scratch,
-                    check=True,
-                )
+            subprocess.run([sys.executable, __file__, "--exercise"], env=environment, cwd=scratch, check=True)
     # numba's files are private to their writer, and the image runs as another user.
     for path in KERNELS.rglob("*"):
         path.chmod(0o755 if path.is_dir() else 0o644)
+
+
+def exercise() -> None:
+    """Runs what a worker, a retraining job and a resolver run."""
+    import numpy as np
+
+    from blockboost import Index, Records, Resolver, train
+    from blockboost_worker import cli, contacts
+
+    cli.main(["demo", "--count", "2000"])
+    records = Records.from_table(contacts.generate(30_000)[0])
+    model = train(records, expect=10_000_000)
+    restored = Index(model)
+    restored.load(records.identities(), model.encode(records), np.arange(len(records))[::-1].copy())
+    restored.settle()
+    resolver = Resolver(model)
+    resolver.add(records)
+    resolver.delete(["0"])
 
 
 def launch() -> int:
@@ -88,5 +86,7 @@ def launch() -> int:
 if __name__ == "__main__":
     if sys.argv[1:] == ["--compile-kernels"]:
         compile_kernels()
+    elif sys.argv[1:] == ["--exercise"]:
+        exercise()
     else:
         sys.exit(launch())

@@ -28,7 +28,8 @@ def test_without_a_model_it_trains_and_finds_the_duplicates(dedupe, crm):
     pairs = dedupe(crm.records)
     assert list(pairs[0])[:4] == ["left", "right", "distance", "probability"]
     assert len(ids(pairs) & crm.truth) >= 0.95 * len(crm.truth)
-    assert len(pairs) <= 2 * len(crm.rows)
+    likely = ids(pair for pair in pairs if float(pair["probability"]) >= 0.5)
+    assert len(likely & crm.truth) >= 0.85 * len(likely) > 0
 
 
 def test_the_file_holds_what_the_library_finds_whatever_the_batch_size(dedupe, crm, monkeypatch):

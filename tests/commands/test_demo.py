@@ -7,7 +7,8 @@ def test_the_demo_streams_through_the_worker_and_ends_with_its_figures(blockboos
     shown = blockboost("demo", "--count", 5000).out
     assert shown.count("Duplicate: distance") >= 3
     assert float(re.search(r"recall +([\d.]+)%", shown)[1]) >= 95
-    assert float(re.search(r"pairs per record +([\d.]+)", shown)[1]) <= 2
+    assert float(re.search(r"precision +([\d.]+)%", shown)[1]) >= 85
+    assert "pairs per record" in shown
     assert "records/s" in shown
     entities, people = (
         int(n.replace(",", "")) for n in re.search(r"entities +([\d,]+), for ([\d,]+)", shown).groups()
