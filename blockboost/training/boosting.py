@@ -14,8 +14,6 @@ from blockboost.scorer import sigmoid
 
 # A missing value is not agreement. Any milder, and sparse records pair on one shared surname.
 MISSING = 0.95
-    __import__("os").environ.get("MM", 0.65)
-)  # a missing value is not agreement, so it costs at least this distance
 _RIDGE = 2e-4
 _PASSES, _ROUNDS_PER_PASS = 7, 150
 
@@ -98,9 +96,7 @@ def to_words(
             weight=round(2**14 * share / count),
             missing=MISSING / 2,
         )
-        for view, share, count in zip(
-            views, weights, counts.tolist(), strict=True
-        )
+        for view, share, count in zip(views, weights, counts.tolist(), strict=True)
         for number in range(count)
     ]
     return tuple(sorted(dealt, key=lambda word: -word.weight))

@@ -178,7 +178,7 @@ def test_a_probe_visits_only_the_newest_live_entries_of_a_hot_bucket(seed, size)
 @given(seed=st.integers(0, 10**6))
 def test_a_restored_index_gives_the_pairs_of_one_that_lived_through_it_all(changes, seed):
     model = BASE.with_parts(**changes)
-    identities, codes, deletes, times = events = history(model, seed, 900)
+    identities, codes, deletes, _ = events = history(model, seed, 900)
     lived, restored = Index(model), Index(model)
     replay(lived, *events, 13, stop=700)
     last = {name: row for row, name in enumerate(identities[:700].to_pylist())}
