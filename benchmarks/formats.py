@@ -2,13 +2,15 @@
 
 python -m benchmarks formats [--records N] [--rounds N] [FORMAT ...]
 
-The rate is taken from the ledger, from the first transaction to the last, so it leaves out start-up.
+Both figures leave out start-up: the rate runs from the first transaction to the last, and the CPU time is
+less that of a worker given a hundred records.
 """
 
 import argparse
-import statistics
+import resource
 import tempfile
 from pathlib import Path
+from statistics import median
 
 import blockboost
 from benchmarks.tables import print_table
@@ -22,9 +24,16 @@ from tests.messages.running import place, wait_until_applied, worker_process
 NEED_REGISTRY = ("avro", "json-schema", "debezium-avro")
 
 
-def worker_rate(kafka, flags, name, records, folder):
+def run_worker(kafka, topic, name, records, folder, flags=()):
+    """The CPU seconds of a worker's whole life."""
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    flags = [*place(kafka.bootstrap, topic, name), "--model", folder / "model", *flags]
     with worker_process(flags, folder) as worker:
-        wait_until_applied(kafka, name, records, worker, seconds_between=1)
+        wait_until_applied(kafka, name, records, worker, seconds_between=0.5)
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+
+
+def ledger_rate(kafka, name, records):
     entries = [
         (decode_entry(message.value()).header.last_sequence, message.timestamp()[1] / 1000)
         for message in kafka.read(f"{name}.ledger")
@@ -34,6 +43,27 @@ def worker_rate(kafka, flags, name, records, folder):
     return (last_sequence - first_sequence) / (end - start)
 
 
+def measure(kafka, registry, folder, records, formats, rounds):
+    """By format: the mean size of a value, and each round's rate and CPU seconds per record."""
+    every = writers([name for name in records[0] if name != "id"], registry, date="birth_date")
+    results = {}
+    for name in dict.fromkeys(["json", *(formats or every)]):
+        keys, values = zip(*map(every[name], records), strict=True)
+        kafka.produce(kafka.create_topic(name, 6), values, keys)
+        results[name] = sum(map(len, values)) / len(values), [], []
+    kafka.produce(kafka.create_topic("few"), records[:100])
+    # The first start may compile.
+    start_up = min(run_worker(kafka, "few", f"few-{round}", 100, folder) for round in range(2))
+    # The formats take turns, so that a warmer broker or a busier machine favours none.
+    for round in range(rounds):
+        for name, (_, rates, costs) in results.items():
+            flags = ["--registry", registry.url] if name in NEED_REGISTRY else []
+            seconds = run_worker(kafka, name, f"{name}-{round}", len(records), folder, flags)
+            costs.append((seconds - start_up) / len(records))
+            rates.append(ledger_rate(kafka, f"{name}-{round}", len(records)))
+    return results
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("formats", nargs="*", help="by default, all")
@@ -41,37 +71,22 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     records = with_iso_dates(contacts.generate(arguments.records, seed=7)[0].to_pylist(), "birth_date")
-    with (
-        tempfile.TemporaryDirectory() as temporary,
-        Cluster(temporary) as kafka,
-        SchemaRegistry() as registry,
-    ):
-        folder = Path(temporary)
-        blockboost.train(records).save(folder / "model")
-        every = writers([name for name in records[0] if name != "id"], registry, date="birth_date")
-        rates, sizes = {name: [] for name in ["json", *(arguments.formats or every)]}, {}
-        for name in rates:
-            keys, values = zip(*map(every[name], records), strict=True)
-            sizes[name] = sum(map(len, values)) / len(values)
-            kafka.produce(kafka.create_topic(name, 6), values, keys)
-        # The formats take turns, so that a warmer broker or a busier machine favours none.
-        for round in range(arguments.rounds):
-            for name, measured in rates.items():
-                output = f"{name}-{round}"
-                flags = [*place(kafka.bootstrap, name, output), "--model", folder / "model"]
-                flags += ["--registry", registry.url] if name in NEED_REGISTRY else []
-                measured.append(worker_rate(kafka, flags, output, len(records), folder))
-    medians = {name: statistics.median(measured) for name, measured in rates.items()}
+    with tempfile.TemporaryDirectory() as folder, Cluster(folder) as kafka, SchemaRegistry() as registry:
+        blockboost.train(records[:50_000]).save(Path(folder, "model"))
+        results = measure(kafka, registry, Path(folder), records, arguments.formats, arguments.rounds)
+    of_json = median(results["json"][1])
     rows = [
-        (name, f"{sizes[name]:,.0f}", f"{rate:,.0f}", f"{rate / medians['json']:.2f}", _spread(rates[name]))
-        for name, rate in medians.items()
+        (
+            name,
+            f"{size:,.0f}",
+            f"{median(rates):,.0f}",
+            f"{median(rates) / of_json:.2f}",
+            f"{median(costs) * 1e6:.1f}",
+        )
+        for name, (size, rates, costs) in results.items()
     ]
-    header = ("Format", "Bytes", "Records/s", "Of JSON's", "Range")
+    header = ("Format", "Bytes", "Records/s", "Of JSON's rate", "Worker's CPU, µs per record")
     print_table(f"{len(records):,} contacts, the median of {arguments.rounds} rounds", header, rows)
-
-
-def _spread(rates):
-    return f"{min(rates):,.0f}–{max(rates):,.0f}"
 
 
 if __name__ == "__main__":
