@@ -14,6 +14,7 @@ from numba.extending import intrinsic
 
 I1, I16, I32, I64, I128 = (ir.IntType(bits) for bits in (1, 16, 32, 64, 128))
 LINE = 8  # 64-bit words in a cache line
+OVERRUN = 32  # items that an array must have to spare, so that short texts need no loop of their own
 SYMBOLS = 16  # min-hash symbols computed at once
 
 
@@ -191,3 +192,55 @@ def find_in_line(b: Emitter, entries: Any, start: Any, key: Any) -> Any:
     keys = b.lshr(b.get(entries, start, LINE), longs(32))
     found = b.or_(b.icmp_unsigned("==", keys, b.lanes(key, LINE)), b.icmp_unsigned("==", keys, longs(None)))
     return b.cttz(b.or_(b.zext(b.bitcast(found, ir.IntType(LINE)), I64), I64(1 << LINE)), I1(1))
+
+
+@_operation
+def lower_ascii(b: Emitter, data: Any, start: Any, stop: Any, characters: Any) -> Any:
+    """Widen data[start:stop] into characters, in lower case. Not zero if a byte is not ASCII.
+
+    It reads and writes up to OVERRUN items past the end.
+    """
+    octets, ints = ir.VectorType(ir.IntType(8), OVERRUN), ir.VectorType(I32, OVERRUN)
+    high_bits = b.variable(I64(0))
+    with cgutils.for_range_slice(b, start, stop, I64(OVERRUN)) as (at, _):
+        chunk = b.get(data, at, OVERRUN)
+        is_upper = b.icmp_unsigned("<", b.sub(chunk, octets(65)), octets(26))
+        lowered = b.select(is_upper, b.add(chunk, octets(32)), chunk)
+        b.store(b.zext(lowered, ints), b.at(characters, b.sub(at, start), OVERRUN), align=1)
+        high = b.zext(b.bitcast(b.icmp_signed("<", chunk, octets(None)), ir.IntType(OVERRUN)), I64)
+        wanted = b.sub(b.shl(I64(1), b.llvm("umin.i64", I64, b.sub(stop, at), I64(OVERRUN))), I64(1))
+        b.store(b.or_(b.load(high_bits), b.and_(high, wanted)), high_bits)
+    return b.load(high_bits)
+
+
+@_operation
+def shingles(
+    b: Emitter, text: Any, start: Any, stop: Any, count: Any, breaks: Any, third: Any, hashes: Any, to: Any
+) -> None:
+    """Hash `count` windows of three 21-bit characters, centred on text[start] and on.
+
+    Characters are zero outside start..stop and across any with a bit of `breaks`; the last is masked by `third`.
+    It reads text[start - 1], and reads and writes up to OVERRUN items past the end.
+    """
+    longs = ir.VectorType(I64, LINE)
+    zero, character = longs(None), longs((1 << 21) - 1)
+    with cgutils.for_range_slice(b, I64(0), count, I64(LINE)) as (done, _):
+        first = b.add(start, done)
+        window = []
+        for shift in (-1, 0, 1):
+            places = b.add(b.lanes(first, LINE), longs(list(range(shift, shift + LINE))))
+            inside = b.and_(
+                b.icmp_signed(">=", places, b.lanes(start, LINE)),
+                b.icmp_signed("<", places, b.lanes(stop, LINE)),
+            )
+            window.append(b.select(inside, b.zext(b.get(text, b.add(first, I64(shift)), LINE), longs), zero))
+        starts_word, ends_word = (
+            b.icmp_signed("!=", b.and_(one, b.lanes(breaks, LINE)), zero) for one in window[1:]
+        )
+        before = b.select(starts_word, zero, b.and_(window[0], character))
+        after = b.select(ends_word, zero, b.and_(window[2], b.lanes(third, LINE)))
+        state = b.or_(b.or_(b.shl(before, longs(42)), b.shl(b.and_(window[1], character), longs(21))), after)
+        state = b.xor(state, b.lanes(b.shl(third, I64(63)), LINE))  # no bigram is a trigram
+        for multiplier in (0x61C8864680B583EB, 0x2545F4914F6CDD1D):
+            state = b.mul(b.xor(state, b.lshr(state, longs(32))), longs(multiplier))
+        b.store(b.xor(state, b.lshr(state, longs(32))), b.at(hashes, b.add(to, done), LINE), align=1)

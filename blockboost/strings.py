@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 
-def flatten(columns: Sequence[pa.Array | None], rows: int) -> tuple[np.ndarray, np.ndarray]:
-    """All bytes in one array, and bounds[column, row] into it. Nulls and absent columns are empty."""
+def flatten(columns: Sequence[pa.Array | None], rows: int, spare: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """All bytes and `spare` zeros in one array, and bounds[column, row] into it. Nulls are empty."""
     bounds = np.zeros((len(columns), rows + 1), np.int64)
-    pieces, size = [np.empty(0, np.uint8)], 0
+    pieces, size = [], 0
     for column, column_bounds in zip(columns, bounds, strict=True):
         if column is None or not rows:
             continue
@@ -31,7 +31,7 @@ def flatten(columns: Sequence[pa.Array | None], rows: int) -> tuple[np.ndarray, 
         column_bounds += size
         pieces.append(piece)
         size += len(piece)
-    return np.concatenate(pieces), bounds
+    return np.concatenate([*pieces, np.zeros(spare, np.uint8)]), bounds
 
 
 def from_bytes(data: np.ndarray, bounds: np.ndarray) -> pa.Array:

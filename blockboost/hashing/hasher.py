@@ -22,7 +22,7 @@ from blockboost.hashing.tokens import (
 )
 from blockboost.parts import Block, View, Vocabulary
 from blockboost.records import Records
-from blockboost.simd import SYMBOLS, get, min_hash, project, put
+from blockboost.simd import OVERRUN, SYMBOLS, get, min_hash, project, put
 
 # A token wins a min-hash race about in proportion to its weight squared, as it counts in a cosine.
 _DELAYS = np.clip(2**15 // np.maximum(np.arange(HEAVIEST + 1), 1) ** 2, 1, 1023).astype(np.uint32)
@@ -153,12 +153,12 @@ class Hasher:
 
     def run(self, records: Records, projections: bool = False, tokens: bool = False) -> Hashed:
         rows, fields, lexicon = len(records), len(self._names), self._lexicon
-        data, bounds = strings.flatten([records.column(name) for name in self._names], rows)
+        data, bounds = strings.flatten([records.column(name) for name in self._names], rows, spare=OVERRUN)
         sizes = np.diff(bounds.sum(axis=0))
         dimensions = lexicon.sif_vectors.shape[1]
         # A two-byte character can fold to several.
         growth = 1 if data.max(initial=0) < 128 else folding.MOST_PER_CHARACTER // 2
-        spare = fields * (SLACK + SCALES + dimensions)
+        spare = fields * (SLACK + SCALES + dimensions) + 2 * OVERRUN
         longest, tokenisers = (
             growth * int(sizes.max(initial=0)) + spare,
             int(lexicon.wanted.any(axis=1).sum()),

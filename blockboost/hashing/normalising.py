@@ -10,7 +10,7 @@ import numpy as np
 
 from blockboost.compiling import step
 from blockboost.options import KindName
-from blockboost.simd import get, put
+from blockboost.simd import get, lower_ascii, put
 
 KINDS: tuple[KindName, ...] = get_args(KindName)
 TEXT, PHONE, EMAIL, DATE, NUMBER, CODE, VECTOR = range(len(KINDS))
@@ -40,12 +40,7 @@ MONTH_NAMES = np.array(
 @step
 def fold_bytes(data: np.ndarray, start: int, stop: int, folded: np.ndarray, raw: np.ndarray) -> int:
     """Decode and fold UTF-8 into raw. Returns its size, or minus a code point that `folded` lacks."""
-    seen = 0
-    for at in range(stop - start):
-        byte = get(data, start + at)
-        seen |= byte
-        put(raw, at, byte + 32 if 65 <= byte <= 90 else byte)
-    if seen < 128:
+    if not lower_ascii(data, start, stop, raw):
         return stop - start
     size, at = 0, start
     while at < stop:

@@ -19,7 +19,7 @@ from blockboost.hashing.normalising import (
     fold_bytes,
     normalise,
 )
-from blockboost.simd import get, mix, put
+from blockboost.simd import get, mix, put, shingles
 
 Tokeniser = Literal["value", "words", "bigrams", "trigrams", "word trigrams", "magnitude", "vector", "sif"]
 TOKENISERS: tuple[Tokeniser, ...] = get_args(Tokeniser)
@@ -80,20 +80,9 @@ def word_tokens(text: np.ndarray, start: int, stop: int, hashes: np.ndarray, to:
 @step
 def gram_tokens(tokeniser: int, text: np.ndarray, start: int, stop: int, hashes: np.ndarray, to: int) -> int:
     """Shingles run across spaces, so that "HDR-HC9" is "HDRHC9"; only word trigrams stop at them."""
-    breaks = WORD_START if tokeniser == WORD_TRIGRAMS else 0
-    keep_following = 0 if tokeniser == BIGRAMS else CHARACTER
-    salt = -1 if tokeniser == BIGRAMS else 0
-    previous, current = 0, get(text, start)
-    for at in range(start + 1, stop + 1):
-        following = get(text, at) if at < stop else 0
-        before = 0 if current & breaks else previous & CHARACTER
-        after = 0 if following & breaks else following & keep_following
-        put(hashes, to, mix(before << 42 | (current & CHARACTER) << 21 | after, salt))
-        previous, current, to = current, following, to + 1
-    if tokeniser == BIGRAMS:
-        put(hashes, to, mix((previous & CHARACTER) << 42, salt))
-        to += 1
-    return to
+    count, breaks = stop - start + (tokeniser == BIGRAMS), WORD_START * (tokeniser == WORD_TRIGRAMS)
+    shingles(text, start, stop, count, breaks, CHARACTER * (tokeniser != BIGRAMS), hashes, to)
+    return to + count
 
 
 @step
@@ -150,7 +139,8 @@ def normalise_record(
     data: np.ndarray, bounds: np.ndarray, row: int, lexicon: Lexicon, work: Workspace
 ) -> int:
     """Fill the workspace's text and values. Returns a code point that must be folded first, or 0."""
-    text, to = work.text, 0
+    text, to = work.text, 1  # shingles look one character back
+    work.text_bounds[0] = to
     for field in range(len(lexicon.kinds)):
         size = fold_bytes(data, bounds[field, row], bounds[field, row + 1], lexicon.folded, work.raw)
         if size < 0:
@@ -174,7 +164,7 @@ def normalise_record(
 def tokenise_record(lexicon: Lexicon, work: Workspace) -> int:
     """Fill the workspace's tokens, by tokeniser and then by field. Returns their number."""
     text, hashes, weights, to = work.text, work.hashes, work.weights, 0
-    fields = len(lexicon.kinds)
+    fields, rare = len(lexicon.kinds), lexicon.rare_weight
     for tokeniser in range(len(lexicon.wanted)):
         first = to
         for field in range(fields):
@@ -205,5 +195,5 @@ def tokenise_record(lexicon: Lexicon, work: Workspace) -> int:
                 place, fingerprint = idf_place(get(hashes, at), len(lexicon.idf))
                 entry = get(lexicon.idf, place)
                 known = (entry >> WEIGHT_BITS == fingerprint) & (entry != 0)
-                put(weights, at, entry & HEAVIEST if known else lexicon.rare_weight)
+                put(weights, at, rare + known * ((entry & HEAVIEST) - rare))
     return to
