@@ -29,7 +29,7 @@ benchmarks: $(VENV)/.installed-peers  ## Time the engine beside its peers; BENCH
 
 pin:  ## Rewrite constraints.txt with the newest versions that pyproject.toml allows
 	$(PYTHON) -m venv --clear build/pin
-	build/pin/bin/python -m pip install --quiet --editable ".[dev,peers]"
+	build/pin/bin/python -m pip install --quiet --editable ".[dev,peers,registry,vectors]"
 	build/pin/bin/python -m pip freeze --exclude-editable > constraints.txt
 
 $(VENV)/bin/python:
@@ -41,5 +41,5 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(VENV)/bin/python
 	@touch $@
 
 $(VENV)/.installed-%: pyproject.toml constraints.txt | $(VENV)/bin/python
-	$(INSTALL) --editable ".[$*]"
+	$(INSTALL) --editable ".[$*,registry,vectors]"
 	@touch $@
