@@ -219,7 +219,7 @@ def shingles(
 ) -> None:
     """Hash `count` windows of three 21-bit characters, centred on text[start] and on.
 
-    Characters are zero outside start..stop and across any with a bit of `breaks`; the last is masked by `third`.
+    Characters are zero outside start..stop and across a bit of `breaks`; the last is masked by `third`.
     It reads text[start - 1], and reads and writes up to OVERRUN items past the end.
     """
     longs = ir.VectorType(I64, LINE)
