@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from operator import attrgetter
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,7 +12,7 @@ from confluent_kafka import Message
 from blockboost.records import SEPARATOR
 from blockboost_worker.stream.application import Application
 from blockboost_worker.stream.columns import as_numpy
-from blockboost_worker.stream.events import Event, PairEvent, decode_events
+from blockboost_worker.stream.formats import unreadable
 from blockboost_worker.stream.reader import TopicReader
 from blockboost_worker.stream.settings import STATE_PARTITIONS
 from blockboost_worker.stream.state import state_keys
@@ -28,6 +29,25 @@ _PAIRS = pa.schema(
     ]
 )
 _SAMPLE_STEP = 64
+
+
+class _Event(msgspec.Struct, gc=False):
+    """The parts of a pair or a withdrawal that matter here. The evidence would triple the time."""
+
+    sequence: int
+    probability: float = 0
+    left: str = ""
+    left_source: str = ""
+    id: str = ""
+    source: str = ""
+    scope: str = ""
+
+    def stored_record(self) -> str:
+        """The identity of the record that the writing shard holds."""
+        return SEPARATOR.join((self.scope, self.left_source or self.source, self.left or self.id))
+
+
+_decode = msgspec.json.Decoder(_Event).decode
 
 
 class PairReader:
@@ -78,32 +98,28 @@ class PairReader:
         self._newest = np.full((count, STATE_PARTITIONS), -1)
 
     def _keep(self, messages: list[Message]) -> None:
-        events, done, least = decode_events(messages), self._done, self._least
+        try:
+            events = list(map(_decode, map(Message.value, messages)))  # type: ignore[arg-type]
+        except (msgspec.DecodeError, TypeError):
+            raise unreadable("an event in the output topic") from None
+        done, least = self._done, self._least
         self._note_progress(messages[::-_SAMPLE_STEP], events[::-_SAMPLE_STEP])
         rows = [
-            row
-            for row, event in enumerate(events)
-            if type(event) is PairEvent and event.probability >= least and event.sequence > done
+            row for row, event in enumerate(events) if event.probability >= least and event.sequence > done
         ]
         pairs, origins = [events[row] for row in rows], [messages[row] for row in rows]
         columns = (
             map(attrgetter("sequence"), pairs),
-            map(SEPARATOR.join, map(attrgetter("scope", "left_source", "left"), pairs)),
+            map(_Event.stored_record, pairs),
             map(attrgetter("probability"), pairs),
             map(Message.partition, origins),
             map(Message.offset, origins),
         )
         self._waiting.append(pa.record_batch(list(map(list, columns)), schema=_PAIRS))
 
-    def _note_progress(self, messages: list[Message], events: list[Event]) -> None:
-        """An event comes from the shard that stores its record, and each shard writes in sequence order."""
-        stored = [
-            (event.scope, event.left_source, event.left)
-            if isinstance(event, PairEvent)
-            else (event.scope, event.source, event.id)
-            for event in events
-        ]
-        _, homes = state_keys(pa.array(map(SEPARATOR.join, stored), pa.string()))
+    def _note_progress(self, messages: list[Message], events: list[_Event]) -> None:
+        """Each shard writes in sequence order, so a sample shows how far it has come."""
+        _, homes = state_keys(pa.array(map(_Event.stored_record, events), pa.string()))
         partitions = np.fromiter(map(Message.partition, messages), int)
         np.maximum.at(self._newest, (partitions, homes), [event.sequence for event in events])
 

@@ -30,9 +30,9 @@ def produce(producer: Producer, write: Write, on_delivery: Any = None) -> None:
     for value, key, partition, headers, time in zip(write.values, *columns, times, strict=False):
         while True:
             try:
-                if headers is None and on_delivery is None and not time:
-                    # Keywords would cost more than the rest of the call.
-                    send(topic, value, key, partition)
+                if on_delivery is None:
+                    # Keywords would cost as much as the rest of the call.
+                    send(topic, value, key, partition, None, None, time, headers)
                 else:
                     send(
                         topic, value, key, partition, on_delivery=on_delivery, timestamp=time, headers=headers
