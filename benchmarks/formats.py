@@ -18,7 +18,7 @@ from blockboost_worker import contacts
 from blockboost_worker.stream.ledger import decode_entry
 from tests.kafka.broker import Cluster
 from tests.kafka.registry import SchemaRegistry
-from tests.messages.formats import with_iso_dates, writers
+from tests.messages.formats import HEADERS, with_iso_dates, writers
 from tests.messages.running import place, wait_until_applied, worker_process
 
 NEED_REGISTRY = ("avro", "json-schema", "debezium-avro")
@@ -49,7 +49,9 @@ def measure(kafka, registry, folder, records, formats, rounds):
     results = {}
     for name in dict.fromkeys(["json", *(formats or every)]):
         keys, values = zip(*map(every[name], records), strict=True)
-        kafka.produce(kafka.create_topic(name, 6), values, keys)
+        kafka.produce(
+            kafka.create_topic(name, 6), values, keys, headers=HEADERS if "debezium" in name else None
+        )
         results[name] = sum(map(len, values)) / len(values), [], []
     kafka.produce(kafka.create_topic("few"), records[:100])
     # The first start may compile.

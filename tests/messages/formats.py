@@ -26,6 +26,13 @@ _SOURCE = {
     "origin": None,
     "origin_lsn": None,
 }
+# What Debezium puts on every message.
+HEADERS = {
+    "__debezium.context.connectorLogicalName": b"crm",
+    "__debezium.context.taskId": b"0",
+    "__debezium.context.connectorName": b"postgresql",
+    "__debezium.context.runId": b"01a2d718-3bf4-749e-b641-8036070b10aa",
+}
 _TIMES = {"ts_ms": 1798905019741, "ts_us": 1798905019741412, "ts_ns": 1798905019741412818}
 
 

@@ -93,7 +93,7 @@ class MessageReader:
     def _record(self, message: Message, key: Key, fields: Fields, keyed: bool) -> Row:
         habits = self.habits
         key_id, key_columns = (key, None) if isinstance(key, str) else self._split_key(key)
-        if keyed and key_columns:
+        if keyed and key_columns and (self._scope or self._link):
             fields |= key_columns
         scope = _take_part(fields, self._scope, Cause.NO_SCOPE) if self._scope else ""
         source = _take_part(fields, self._link, Cause.NO_SOURCE) if self._link else habits.source
