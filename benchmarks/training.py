@@ -6,11 +6,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from blockboost.training.stumps import algorithm_1
 
 from benchmarks import data
 from benchmarks.processes import blockboost
 from benchmarks.tables import print_table
+from blockboost.training.stumps import algorithm_1
 
 _PAIRS, _FEATURES, _ROUNDS = 56_100, 300, 150
 

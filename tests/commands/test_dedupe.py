@@ -109,3 +109,9 @@ def test_a_file_without_the_models_fields_is_refused(blockboost, crm, tmp_path):
     records = write_csv(tmp_path / "products.csv", [{"title": "Kettle", "brand": "Acme"}])
     printed = blockboost("dedupe", records, "--model", crm.model, "--out", "-", status=1)
     assert "none of the model's fields" in printed.err
+
+
+def test_dates_saved_as_serial_numbers_are_refused(blockboost, crm, tmp_path):
+    records = write_csv(tmp_path / "serial.csv", [{**row, "birth_date": "31413"} for row in crm.rows])
+    printed = blockboost("dedupe", records, "--model", crm.model, "--out", "-", status=1)
+    assert "birth_date holds a spreadsheet's serial numbers" in printed.err

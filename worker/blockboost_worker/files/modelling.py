@@ -41,6 +41,16 @@ def fit_to_file(model: Model, file: RecordFile, settings: FileSettings) -> None:
             f"this model was trained {'with' if model.link else 'without'} --link; {advice}"
         )
     file.expect_fields(model.field_names)
+    for field in model.fields:
+        if field.kind == "date" and _are_serial_numbers(file.first_values(field.name)):
+            raise file.source.error(
+                f"{field.name} holds a spreadsheet's serial numbers, and the model expects dates; "
+                "format the column as dates and save it again"
+            )
+
+
+def _are_serial_numbers(values: list[str]) -> bool:
+    return 2 * sum(len(value) == 5 and value.isdigit() for value in values) > len(values)
 
 
 def train(

@@ -42,7 +42,16 @@ class RecordFile:
     @cached_property
     def names(self) -> list[str]:
         """The columns of the first batch. Later JSON records may bring more."""
-        return list(next(self.columns(), {}))
+        return list(self._first_columns)
+
+    @cached_property
+    def _first_columns(self) -> Columns:
+        return next(self.columns(), {})
+
+    def first_values(self, name: str) -> list[str]:
+        """What a column holds in the first hundred records, without blanks."""
+        column = self._column_like(name)
+        return list(filter(None, self._first_columns[column][:100].to_pylist())) if column else []
 
     @cached_property
     def id_column(self) -> str | None:
