@@ -65,6 +65,16 @@ def test_a_wait_for_an_unreachable_registry_can_be_ended():
         decode(message(b"\0\0\0\0\1x"), registry=f"http://127.0.0.1:{free_ports(1)[0]}", pause=pause)
 
 
+def test_a_password_in_the_url_stays_out_of_logs_and_errors(caplog):
+    caplog.set_level("INFO")
+    with SchemaRegistry(login="ann:secret") as registry:
+        value = message(registry.json_writer({})({"id": 1}))
+        assert decode(value, registry=registry.url.replace("//", "//ann:secret@")) == [("1", {})]
+        with pytest.raises(BlockBoostError, match="--registry") as refusal:
+            decode(value, registry=registry.url.replace("http://", "ann:secret@"))
+    assert "secret" not in caplog.text + str(refusal.value)
+
+
 def test_a_login_is_read_from_a_file_and_a_wrong_one_stops(tmp_path):
     (tmp_path / "login").write_text("ann:secret\n")
     with SchemaRegistry(login="ann:secret") as registry:

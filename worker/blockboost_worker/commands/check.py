@@ -7,7 +7,7 @@ from blockboost_worker.stream.settings import ApplicationSettings
 
 
 class Settings(ApplicationSettings):
-    sample: int = Field(2000, ge=1, le=1_000_000, description="How many messages of each input to decode.")
+    sample: int = Field(2000, ge=1, le=100_000, description="How many messages of each input to decode.")
 
 
 def run(settings: Settings) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import uuid
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
@@ -40,6 +41,9 @@ class Registry:
             from confluent_kafka.schema_registry import SchemaRegistryClient, avro, json_schema
         except ImportError:
             raise BlockBoostError("--registry needs an extra: pip install 'blockboost[registry]'") from None
+        # The HTTP library logs each URL, with any password that is in it.
+        for library in ("httpx", "httpx2"):
+            logging.getLogger(library).setLevel(logging.WARNING)
         config: dict[str, Any] = {"max.retries": 0, "timeout": 5}
         for name, value in with_secrets(settings.registry_config).items():
             is_number = name.endswith(("timeout", "capacity", "retries", ".ms", ".sec")) and value.isdecimal()
@@ -47,7 +51,8 @@ class Registry:
         try:
             self._client = SchemaRegistryClient(config | {"url": settings.registry})
         except (ValueError, TypeError, OSError) as error:
-            raise BlockBoostError(f"--registry-config: {error}") from None
+            cause = re.sub(r"\S+@", "", str(error))
+            raise BlockBoostError(f"--registry or --registry-config is wrong: {cause}") from None
         self._avro = avro.AvroDeserializer(self._client)
         self._json = json_schema.JSONDeserializer(
             None,

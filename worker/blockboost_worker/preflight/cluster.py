@@ -1,8 +1,9 @@
 """Rights and topic settings, tested without creating or writing anything."""
 
+import contextlib
 from collections.abc import Iterator
 
-from confluent_kafka import KafkaException, TopicCollection
+from confluent_kafka import KafkaException, TopicCollection, TopicPartition
 from confluent_kafka.admin import AclOperation
 
 from blockboost_worker.preflight.findings import Finding, Level
@@ -10,7 +11,7 @@ from blockboost_worker.stream.application import REQUEST_SECONDS, Application
 from blockboost_worker.stream.topics import create_topics, faults, owned_topics
 
 _TOPIC_RIGHTS = (AclOperation.READ, AclOperation.WRITE, AclOperation.DESCRIBE_CONFIGS)
-_TRANSACTION_SECONDS = 15
+PATIENCE_SECONDS = 30
 
 
 def check_own_topics(app: Application) -> Iterator[Finding]:
@@ -41,6 +42,11 @@ def _missing_rights(app: Application, topics: list[str]) -> Iterator[str]:
 
 
 def check_group(app: Application) -> Iterator[Finding]:
+    # This waits for the group's coordinator, without which librdkafka's admin client can crash.
+    with contextlib.closing(app.consumer()) as consumer:
+        place = [TopicPartition(app.settings.input[0], 0)]
+        app.patiently(f"finding the group {app.name}", lambda: consumer.committed(place, REQUEST_SECONDS))
+
     def describe() -> list[AclOperation] | None:
         answers = app.admin.describe_consumer_groups(
             [app.name], include_authorized_operations=True, request_timeout=REQUEST_SECONDS
@@ -57,7 +63,7 @@ def check_group(app: Application) -> Iterator[Finding]:
 def check_transactions(app: Application) -> Iterator[Finding]:
     """Under an id of its own, since a worker's id would fence that worker."""
     try:
-        app.producer(f"{app.name}.check").init_transactions(_TRANSACTION_SECONDS)
+        app.producer(f"{app.name}.check").init_transactions(PATIENCE_SECONDS)
     except KafkaException as error:
         yield Finding(
             Level.FAIL,

@@ -32,7 +32,7 @@ def retrain(app: Application, settings: RetrainSettings) -> Iterator[str]:
         return
     feedback = Feedback.of(read_verdicts(app) if settings.feedback else {}, batches)
     log.info("Training on %s live records and %s verdicts", f"{count:,}", f"{len(feedback.taught):,}")
-    learn = partial(train, lambda: batches, _options(active, settings), progress=stop_if_asked(app))
+    learn = partial(train, lambda: batches, _options(active, settings, count), progress=stop_if_asked(app))
     candidate = learn(matches=feedback.lessons(True), non_matches=feedback.lessons(False))
     control = learn() if feedback.taught else None
     checks = judge(active, candidate, control, batches, feedback, settings)
@@ -42,9 +42,11 @@ def retrain(app: Application, settings: RetrainSettings) -> Iterator[str]:
         yield _conclude(app, models, active, candidate, failed, settings.dry_run)
 
 
-def _options(active: Model, settings: RetrainSettings) -> TrainingOptions:
+def _options(active: Model, settings: RetrainSettings, records: int) -> TrainingOptions:
     given = settings.options().model_dump(include=settings.model_fields_set - {"link"})
     inherited = active.options.model_dump(exclude_defaults=True)
+    if "expect" in inherited:
+        inherited["expect"] = max(inherited["expect"], records)
     for group in _ALTERNATIVES:
         if given.keys() & group:
             inherited = {name: value for name, value in inherited.items() if name not in group}
