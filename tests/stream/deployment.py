@@ -161,6 +161,12 @@ class Deployment(contextlib.ExitStack):
 
         wait_for(met, what, timeout)
 
+    def wait_for_work(self, worker):
+        """Until a process is past its start and the ledger has grown since. Input must be arriving."""
+        worker.at_work()
+        before = self.kafka.end_offsets(self.app.topics.ledger)[0]
+        wait_for(lambda: self.kafka.end_offsets(self.app.topics.ledger)[0] > before + 2, "the ledger to grow")
+
     def wait_until_applied(self, workers=1, timeout=120):
         self.wait_until(
             lambda checkpoint: checkpoint.next_sequence >= self.sent, "the input", workers, timeout

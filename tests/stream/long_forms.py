@@ -16,13 +16,13 @@ from tests.stream.test_switch import switch_and_roll_back
 
 def test_100_kills_5_broker_kills_and_5_zombies(deploy, start_kafka, model):
     app = deploy(start_kafka())
-    run_chaos(app, kills=100, others=5, records=200_000, rate=250)
+    run_chaos(app, kills=100, others=5, records=300_000, rate=150)
     assert_exactly_once_with_a_flood(app, model)
 
 
 def test_random_kills_break_a_worker_without_transactions(deploy):
     app = deploy()
-    run_chaos(app, kills=20, others=0, records=200_000, rate=4000, fault="no-transactions")
+    run_chaos(app, kills=20, others=0, records=200_000, rate=500, fault="no-transactions")
     with pytest.raises(AssertionError, match=r"not applied exactly once|events differ"):
         assert_exactly_once(app)
 
@@ -37,7 +37,7 @@ def test_a_switch_and_a_rollback_at_a_million_records(deploy):
 def test_shards_equal_one_engine_through_kills_and_a_switch(deploy, model, other_model, shards):
     app, rng = deploy(model=model.replace(top=1000)), random.Random(shards)
     fleet, new_model = Fleet(app), other_model.replace(top=1000)
-    with traffic.Feed(app, without_resends(traffic.mixed(30_000)), rate=300):
+    with traffic.Feed(app, without_resends(traffic.mixed(90_000)), rate=150, send_rest=False):
         fleet.start_shards(shards)
         fleet.start_hashers()
         for turn in range(6):
@@ -58,7 +58,7 @@ def test_three_brokers_survive_the_loss_of_one(deploy, start_kafka, model):
     kafka = start_kafka(size=3)
     app = deploy(kafka, model=model.replace(top=1000))
     fleet = Fleet(app)
-    with traffic.Feed(app, without_resends(traffic.mixed(20_000)), rate=300):
+    with traffic.Feed(app, without_resends(traffic.mixed(40_000)), rate=200, send_rest=False):
         fleet.start_shards(2)
         fleet.hashers = [fleet.hasher(), fleet.hasher()]
         fleet.catch_up()

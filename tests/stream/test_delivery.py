@@ -21,17 +21,22 @@ def run_chaos(app, kills, others, records, rate=400, fault=None):
     troubles = ["kill"] * kills + ["broker", "zombie"] * others
     rng.shuffle(troubles)
 
-    with traffic.Feed(app, traffic.mixed(records, flood=1500), rate=rate):
+    # The flood comes first, so that every restore meets hot buckets, and goes on thinly among the rest.
+    app.send(traffic.mixed(1500, flood=1500))
+    with traffic.Feed(app, traffic.mixed(records, flood=records // 200), rate=rate, send_rest=False):
         worker = app.process("worker", fault=fault).at_work()
         for trouble in troubles:
             if trouble == "kill":
-                # Most kills land in the work, and the rest anywhere in the start.
-                time.sleep(rng.uniform(0, 0.3 if rng.random() < 0.8 and worker.at_work() else 2))
+                # Most kills land among the commits, and the rest anywhere in the start.
+                in_the_work = rng.random() < 0.85
+                if in_the_work:
+                    app.wait_for_work(worker)
+                time.sleep(rng.uniform(0, 0.3 if in_the_work else 2))
                 assert worker.poll() is None, worker.output()
                 worker.crash()
                 worker = app.process("worker", fault=fault)
                 continue
-            worker.at_work()
+            app.wait_for_work(worker)
             time.sleep(rng.uniform(0, 0.3))
             if trouble == "broker":
                 kafka.restart()
@@ -56,7 +61,7 @@ def assert_exactly_once_with_a_flood(app, model):
 
 def test_chaos_leaves_the_events_of_a_replay(deploy, start_kafka, model):
     app = deploy(start_kafka())
-    run_chaos(app, kills=4, others=1, records=10_000)
+    run_chaos(app, kills=4, others=1, records=60_000)
     assert_exactly_once_with_a_flood(app, model)
 
 

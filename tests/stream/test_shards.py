@@ -36,7 +36,8 @@ class Fleet:
         return self.app.process("hasher", "--kafka", "session.timeout.ms=6000", fault=fault)
 
     def kill_shard(self, shard):
-        self.shards[shard].at_work().crash()
+        self.app.wait_for_work(self.shards[shard])
+        self.shards[shard].crash()
         self.shards[shard] = self.app.process("worker", "--shard", shard, "--shards", len(self.shards))
 
     def kill_hasher(self, number):
@@ -73,7 +74,7 @@ def without_resends(messages):
 def test_growing_from_one_worker_to_three_shards_through_kills_and_a_switch(deploy, roomy, other_model):
     app = deploy(model=roomy)
     fleet, new_model = Fleet(app), other_model.replace(top=1000)
-    with traffic.Feed(app, without_resends(traffic.mixed(40_000)), rate=200, send_rest=False):
+    with traffic.Feed(app, without_resends(traffic.mixed(60_000)), rate=200, send_rest=False):
         single = app.worker()
         single.reach(200)
         assert "needs no hasher" in str(app.thread(Hasher(app.settings(ReadingSettings))).end())

@@ -169,6 +169,9 @@ class Application:
                 if delay > 1:
                     HEALTH.note_outage()
                     log.warning("Waiting for Kafka while %s: %s", doing, exception.args[0].str())
+                # Otherwise the admin client goes on asking a broker that is gone, for up to five minutes.
+                with contextlib.suppress(KafkaException):
+                    self.admin.list_topics(timeout=1)
             self.pause(delay)
             delay = min(2 * delay, 2)
 
