@@ -61,8 +61,9 @@ def test_three_brokers_survive_the_loss_of_one(deploy, start_kafka, model):
     with traffic.Feed(app, without_resends(traffic.mixed(40_000)), rate=200, send_rest=False):
         fleet.start_shards(2)
         fleet.hashers = [fleet.hasher(), fleet.hasher()]
+        for shard in fleet.shards:
+            app.wait_for_work(shard)
         fleet.catch_up()
-        time.sleep(3)
         journal = kafka.admin.list_topics(timeout=30).topics[app.app.topics.journal].partitions[0]
         assert len(journal.replicas) == 3
         kafka.brokers[journal.leader].kill()
