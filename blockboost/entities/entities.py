@@ -39,6 +39,7 @@ class Regrouped:
     moved: np.ndarray  # records that have a new entity, or their first
     changed: np.ndarray  # those, and the other live records that got a message
     gone: np.ndarray  # records that had an entity, and were deleted or expired
+    visited: int  # records that had to be looked at
 
 
 def entity_ids(numbers: np.ndarray) -> pa.Array:
@@ -115,7 +116,8 @@ class Entities:
         after[live], self.next_number = number_groups(groups, before[live], arrivals[live], self.next_number)
         records["entity"][slots] = after
         moved = live & (after != before)
-        return Regrouped(slots[moved], slots[moved | live & (marks == CHANGED)], slots[~live & (before != 0)])
+        changed, gone = moved | live & (marks == CHANGED), ~live & (before != 0)
+        return Regrouped(slots[moved], slots[changed], slots[gone], len(slots))
 
     def live_slots(self) -> np.ndarray:
         return np.flatnonzero(self.graph.records["arrival"])

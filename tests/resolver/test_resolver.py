@@ -5,7 +5,7 @@ import json
 import pytest
 from confluent_kafka import TopicPartition, murmur2
 
-from blockboost_worker.resolver import events, follower, originals
+from blockboost_worker.resolver import events, loop, originals
 from tests.kafka.broker import wait_for
 from tests.resolver import expected
 from tests.stream import traffic
@@ -23,8 +23,8 @@ def trim(kafka, topic, offset):
 
 
 def test_a_backlog_is_taken_in_small_parts_with_a_restart_between(deploy, monkeypatch):
-    monkeypatch.setattr(follower, "_MOST_MESSAGES", 77)
-    monkeypatch.setattr(originals, "_MOST_AHEAD", 20)
+    monkeypatch.setattr(loop, "_MOST_MESSAGES", 77)
+    monkeypatch.setattr(originals, "_MOST_BYTES_AHEAD", 30_000)
     monkeypatch.setattr(originals, "_POLL_MESSAGES", 200)
     monkeypatch.setattr(events.TopicReader.poll, "__defaults__", (50, 0.005))
     app = deploy(partitions=3)

@@ -15,7 +15,6 @@ from blockboost_worker.stream.columns import as_numpy
 from blockboost_worker.stream.ledger import LedgerEntry, decode_entry
 from blockboost_worker.stream.reader import TopicReader, offset_of
 
-_MOST_MESSAGES = 30_000
 _ENTRIES_PER_POLL = 200
 
 
@@ -60,12 +59,12 @@ class Follower:
             map(len, self._waiting.values())
         )
 
-    def next(self) -> Stretch | None:
-        """What every shard has committed since the last call, if anything. It waits only a moment."""
-        if self._committed() - self._done < _MOST_MESSAGES:
-            self._read_ledger()
+    def next(self, most: int) -> Stretch | None:
+        """Up to `most` further messages that every shard has committed. It waits only a moment for some."""
+        while self._committed() - self._done < most and self._read_ledger():
+            self._app.pause(0)
         committed = self._committed()
-        through = self._first_expiry(min(committed, self._done + _MOST_MESSAGES))
+        through = self._first_expiry(min(committed, self._done + most))
         parts, expired_before = self._take_rows(through)
         if through == self._done and expired_before is None:
             return None
@@ -90,8 +89,10 @@ class Follower:
         """A generation begins only when all shards of the one before have stopped at one sequence."""
         return max([self._done, *map(min, self._reached.values())])
 
-    def _read_ledger(self) -> None:
-        for message in self._ledger.poll(_ENTRIES_PER_POLL):
+    def _read_ledger(self) -> bool:
+        """Returns whether more entries are ready and would help; behind a shard that is down, none would."""
+        messages, before = self._ledger.poll(_ENTRIES_PER_POLL), self._committed()
+        for message in messages:
             entry = decode_entry(message.value() or b"")
             header = entry.header
             self._reached.setdefault(header.generation, [-1] * header.shards)[header.shard] = (
@@ -99,6 +100,7 @@ class Follower:
             )
             if header.last_sequence >= self._done:
                 self._waiting[header.shard].append((offset_of(message), entry))
+        return len(messages) == _ENTRIES_PER_POLL and self._committed() > before
 
     def _first_expiry(self, through: int) -> int:
         """The sequence after which records next expire, if that comes before `through`."""

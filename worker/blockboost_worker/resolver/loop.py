@@ -40,6 +40,7 @@ _OUTCOMES = np.array([Outcome[name.upper()] for name in ledger.OUTCOMES[: ledger
 # An idle resolver still commits this often, which is how it learns that it was fenced.
 _HEARTBEAT_SECONDS = 2.0
 _RECORDS_PER_REFILL = 50_000
+_USUAL_MESSAGES, _MOST_MESSAGES = 30_000, 400_000
 # The client's own limit must not refuse a message that the input held.
 _CLIENT = {"message.max.bytes": str(64 << 20)}
 
@@ -66,6 +67,7 @@ class ResolverLoop:
         self.committed = 0
         """Messages that have been resolved and committed, in all the application's life."""
         self._embedded = embedded
+        self._visited = 0
         self._entities = Entities(settings)
         self._verdicts = LatestVerdicts()
         self._budget = MemoryBudget(
@@ -165,8 +167,13 @@ class ResolverLoop:
                 self._submit([])
             if verdicts := self._feedback.poll(timeout=0):
                 self._judge(verdicts)
-            if stretch := self._follower.next():
+            if stretch := self._follower.next(self._stretch_size()):
                 self._apply(stretch)
+
+    def _stretch_size(self) -> int:
+        """A change to a huge entity costs a walk over all of it, so then many messages share each walk."""
+        wanted = min(max(_USUAL_MESSAGES, self._visited // 2), _MOST_MESSAGES)
+        return min(wanted, self._originals.room) if self.settings.unique else wanted
 
     def _judge(self, messages: list[Message]) -> None:
         self._entities.judge(self._verdicts.add(messages))
@@ -211,6 +218,7 @@ class ResolverLoop:
 
     def _regroup(self) -> list[Write]:
         slots = self._entities.regroup()
+        self._visited = slots.visited
         self._checkpoint.next_number = self._entities.next_number
         metrics.ENTITY_CHANGES.inc(len(slots.moved) + len(slots.gone))
         metrics.RESOLVER_RECORDS.set(len(self._entities))

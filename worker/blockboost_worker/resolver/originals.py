@@ -18,7 +18,9 @@ log = logging.getLogger(__name__)
 LOSS_REMEDY = "pass --accept-input-loss to go on without them"
 _POLL_MESSAGES = 10_000
 # The worker may have read the partitions in quite another order than the one in which they arrive here.
-_MOST_AHEAD = 200_000
+_MOST_BYTES_AHEAD = 256 << 20
+_MOST_BYTES_FETCHED = 128 << 20
+_OVERHEAD_BYTES = 300  # of a message in memory
 
 
 @dataclass
@@ -48,12 +50,18 @@ class Originals:
         self._app, self._accept_loss = app, accept_loss
         self._consumer = app.consumer(f"{app.name}.reader")
         self._buffers: dict[Place, _Buffer] = {}
+        self._message_bytes = 100_000  # until some have been seen
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._consumer.close()
+
+    @property
+    def room(self) -> int:
+        """How many messages like the recent ones one `fetch` should ask for."""
+        return max(1, _MOST_BYTES_FETCHED // self._message_bytes)
 
     def fetch(self, rows: pa.RecordBatch) -> np.ndarray:
         """The message of each ledger row, or None where compaction has replaced it by a later one."""
@@ -91,7 +99,7 @@ class Originals:
         for place, buffer in self._buffers.items():
             if place in unmet:
                 self._set_reading(place, True)
-            elif buffer.end - buffer.start > _MOST_AHEAD:
+            elif (buffer.end - buffer.start) * self._message_bytes * len(self._buffers) > _MOST_BYTES_AHEAD:
                 self._set_reading(place, False)
 
     def _set_reading(self, place: Place, reading: bool) -> None:
@@ -104,6 +112,8 @@ class Originals:
     def _read(self) -> None:
         batch, ends = consume(self._consumer, _POLL_MESSAGES, LOSS_REMEDY)
         count = len(batch)
+        if count:
+            self._message_bytes = _OVERHEAD_BYTES + sum(map(len, batch)) // count
         messages = np.fromiter(batch, object, count)
         offsets = np.fromiter(map(Message.offset, batch), np.int64, count)
         topics = pa.array(list(map(Message.topic, batch)), pa.string())
