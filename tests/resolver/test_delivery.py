@@ -50,8 +50,7 @@ def test_kills_behind_shards_that_lag_stop_and_grow(deploy, kafka):
             with expected.start(app) as resolver:
                 resolver.reach(100)
                 shards[1].crash()
-            # With one shard down the others run ahead, and a checkpoint must keep what they wrote.
-            shards[0].reach(app.sent + 200)
+                shards[0].reach(app.sent + 200)
             app.worker(shard=1, shards=2)
             kill_again_and_again(app, random.Random(1))
         reshard(app.app, 3)
