@@ -1,6 +1,5 @@
 """Training, step by step: the code, δ, the plan and the scorer."""
 
-import os
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -22,11 +21,6 @@ from blockboost.training.radius import Volume, choose_delta
 from blockboost.training.scoring import train_scorer
 from blockboost.training.study import Progress, Study
 from blockboost.training.verdicts import Verdicts
-
-
-def P(n: str, d: float) -> float:
-    return float(os.environ.get(n, d))
-
 
 _STREAM = 1_000_000  # records that a model is planned for, unless it is told otherwise
 _LARGEST_SCAN = 5000
@@ -117,9 +111,9 @@ def _plan(
         strangers = strangers.take(np.setdiff1d(np.arange(study.anchors), repeated))
     planner = Planner(study.outline.vocabulary, study.outline.views, strangers)
     # The plan must also reach the harder matches, which hide among the doubtful pairs.
-    chance = np.maximum(verdicts.match, P("DOUBT", 0.03) * (1 - verdicts.close)) * (distance <= model.delta)
+    chance = np.maximum(verdicts.match, 0.03 * (1 - verdicts.close)) * (distance <= model.delta)
     sets = verdicts.pairs(rng.random(len(chance)) < chance, 8000)
-    totals = (4 * len(sets[0]), len(sets[1]), 50 + P("MADE", 0.15) * len(sets[1]))
+    totals = (4 * len(sets[0]), len(sets[1]), 50 + 0.15 * len(sets[1]))
     importance = [
         np.full(len(pairs), total / max(1, len(pairs))) for pairs, total in zip(sets, totals, strict=True)
     ]
@@ -127,8 +121,8 @@ def _plan(
         np.hstack([planner.similarities(*pairs.sides()) for pairs in sets]),
         np.concatenate(importance),
         size=expect // 2,
-        visits=max(P("VISITS", 16), min(expect / 20, 1.5e7 / expect)),
-        most=int(P("TABLES", 24 if expect > LARGE else 64)),
+        visits=max(16, min(expect / 20, 1.5e7 / expect)),  # a small index can afford many
+        most=24 if expect > LARGE else 64,
         enough=3e-4 if expect > LARGE else 0,
     )
 

@@ -7,7 +7,8 @@ from blockboost.training.boosting import Examples, boost, weighted_distance
 from blockboost.training.study import PairSet, Study
 
 _ROUNDS = 2
-_MOST_MATCHES, _MOST_NON_MATCHES = 20_000, 40_000
+_MOST_MATCHES, _MOST_NON_MATCHES = 20_000, 30_000
+_HARDEST_PER_ANCHOR = 3
 
 
 class Verdicts:
@@ -57,12 +58,17 @@ class Verdicts:
         def trusted(by_view: np.ndarray, is_match: bool, importance: float) -> Examples:
             return Examples(by_view, is_match, importance * len(by_view) / (len(by_view) + 50))
 
+        # δ falls among the nearest strangers, so they matter most. Relatives are the scorer's business.
+        strangers = np.flatnonzero((self.match < 0.2) & (self.close - self.match < 0.3))
+        nearest = np.argsort(weighted_distance(study.near_by_view[strangers], self.weights), stable=True)
+        hardest = study.near_by_view[strangers[nearest[: _HARDEST_PER_ANCHOR * study.anchors]]]
         return [
             Examples(outline.made_up_by_view, True, 0.1),
             Examples(outline.random_by_view, False, 0.1),
             Examples(outline.far_by_view, False, 0.1),
             trusted(some(self.match > 0.6, _MOST_MATCHES), True, 1),
-            trusted(some(self.match < 0.2, _MOST_NON_MATCHES), False, 3),
+            trusted(some(self.match < 0.2, _MOST_NON_MATCHES), False, 1),
+            trusted(hardest, False, 2),
             trusted(study.labelled_by_view[study.verdicts], True, 1),
             trusted(study.labelled_by_view[~study.verdicts], False, 1),
         ]
