@@ -45,7 +45,7 @@ def main() -> None:
 
 
 def _ask(port: int, queries: list[tuple[bytes, bytes]], rate: int) -> list[tuple[float, bool]]:
-    """A delay counts from when the request was due, so a stall is charged to all that it held up."""
+    """One client. A delay counts from when its request was due, so a stall is charged to all it held up."""
     connection, results, started = HTTPConnection("127.0.0.1", port), [], time.perf_counter()
     for number, (key, record) in enumerate(queries):
         due = started + number / rate

@@ -15,6 +15,7 @@ def test_the_demo_streams_through_the_worker_and_ends_with_its_figures(blockboos
     )
     assert abs(entities - people) < 0.05 * people
     assert int(re.search(r"duplicates dropped +(\d+)", shown)[1]) > 100
+    assert int(re.search(r"dropped by mistake +(\d+)", shown)[1]) < 0.005 * people
 
 
 def test_saved_contacts_are_the_generators(blockboost, crm, tmp_path):

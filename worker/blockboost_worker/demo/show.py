@@ -95,12 +95,16 @@ def _show_answers(out: Console, pipeline: Pipeline, records: Records, matches: l
         values = (plain(records.fields[field][int(id)].as_py() or "") for field in _SHOWN_FIELDS)
         shown.add_row(id, *values, plain("passed") if id in pipeline.unique else plain("dropped", "yellow"))
     out.print(shown)
-    repeats = {max(pair, key=int) for pair in matches}
-    dropped = pipeline.entities.keys() - pipeline.unique
+    first: dict[str, str] = {}
+    for earlier, later in (sorted(pair, key=int) for pair in matches):
+        first[later] = min(first.get(later, earlier), earlier, key=int)
+    people, dropped = len(records) - len(first), len(records) - len(pipeline.unique)
+    # Partitions change the order, so any one of a person's records may be the one that passes.
+    lost = people - len({first.get(id, id) for id in pipeline.unique})
     figures = {
-        "entities": f"{len(members):,}, for {len(records) - len(repeats):,} real people",
-        "duplicates dropped": f"{len(dropped):,} of {len(repeats):,}: only the sure ones",
-        "dropped by mistake": f"{len(dropped - repeats):,} of those",
+        "entities": f"{len(members):,}, for {people:,} real people",
+        "duplicates dropped": f"{dropped - lost:,} of {len(first):,}: only the sure ones",
+        "dropped by mistake": f"{lost:,} of the {people:,} people",
     }
     out.print(facts(figures))
 

@@ -1,5 +1,6 @@
 """Where a worker's batches come from: the input itself, or the journal. Either is read on its own thread."""
 
+import contextlib
 import logging
 import queue
 import threading
@@ -143,7 +144,7 @@ class Prefetcher:
 
     def __init__(self, source: InputSource | JournalSource) -> None:
         self._source = source
-        self._batches: queue.Queue[Batch | BaseException] = queue.Queue(1)
+        self._batches: queue.Queue[Batch | BaseException | None] = queue.Queue(1)
         self._closed = threading.Event()
         self._committed: Position | None = None
         self._mirrored: Position | None = None
@@ -161,6 +162,11 @@ class Prefetcher:
         if isinstance(batch, BaseException):
             raise batch
         return batch
+
+    def interrupt(self) -> None:
+        """From any thread: make `next` return now."""
+        with contextlib.suppress(queue.Full):
+            self._batches.put_nowait(None)
 
     def committed(self, position: Position) -> None:
         self._committed = position

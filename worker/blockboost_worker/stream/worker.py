@@ -81,6 +81,8 @@ class Worker:
         """From any thread: have the worker's own thread run a short call that only reads the index."""
         answer: Future[T] = Future()
         self._calls.put((call, answer))
+        if self.ready.is_set():
+            self._batches.interrupt()
         return answer
 
     def run(self) -> None:
