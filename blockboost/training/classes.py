@@ -122,6 +122,6 @@ def sharpen(
     bias = np.outer(np.arange(len(mixture.mass)) < match_classes, 0.6 * np.log(prior / (1 - prior))).astype(
         np.float32
     )
-    for _ in range(8):
+    for _ in range(16):
         mixture = _Mixture.of(grades, mixture.membership(grades, bias) * weights[:, None])
     return np.asarray(mixture.membership(grades, bias)[:, :match_classes].sum(axis=1))

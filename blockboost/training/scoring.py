@@ -13,6 +13,7 @@ from blockboost.training.verdicts import Verdicts
 
 _LIKELY, _DOUBTFUL, _UNLIKELY = 20_000, 20_000, 10_000  # pairs to learn from
 _COPIES = 1000
+_AMPLE = 3000  # matches, enough for more and deeper trees
 
 
 def train_scorer(
@@ -21,7 +22,9 @@ def train_scorer(
     fields, outline = len(model.fields), study.outline
     rows, weights = _thin_out(verdicts, distance, rng)
     by_field, match = study.near_by_view[rows, :fields], verdicts.match[rows]
-    sharpened = (match + 2 * classes.sharpen(by_field, match, weights, rng)) / 3
+    # Classes see only single fields, which say less than the whole distance where fields are few.
+    trust = 1 - min(0.5, 6 / fields**2)
+    sharpened = (1 - trust) * match + trust * classes.sharpen(by_field, match, weights, rng)
     # Made-up pairs speak where the data is silent, and count for little once it has real duplicates.
     made_up = 0.3 / (1 + verdicts.match.sum() / 200)
     copies = _copies(study.sample.slice(0, _COPIES), model)
@@ -43,6 +46,7 @@ def train_scorer(
         np.hstack([*levels, _levels(model, study.labelled)]),
         np.concatenate([*labels, study.verdicts]),
         np.concatenate([*importance, np.full(len(study.verdicts), 3.0)]),
+        *((56, 5) if verdicts.match.sum() > _AMPLE else (24, 4)),
     )
 
 

@@ -5,26 +5,27 @@ import numpy as np
 from blockboost.parts import Tree
 from blockboost.scorer import LEVELS, sigmoid
 
-_TREES, _DEPTH = 24, 4
-_RATE, _RIDGE = 0.6, 2.0
+_RATE, _RIDGE = 0.55, 2.0
 
 
-def boost_trees(levels: np.ndarray, labels: np.ndarray, importance: np.ndarray) -> tuple[Tree, ...]:
+def boost_trees(
+    levels: np.ndarray, labels: np.ndarray, importance: np.ndarray, count: int, depth: int
+) -> tuple[Tree, ...]:
     """Fit the log-odds of `labels`, which may be probabilities, to levels[feature, pair]."""
     log_odds, trees = np.zeros(len(labels)), []
-    for _ in range(_TREES):
+    for _ in range(count):
         probability = sigmoid(log_odds)
         gradient, curvature = (
             importance * (labels - probability),
             importance * probability * (1 - probability),
         )
         leaf, tests = np.zeros(len(labels), np.int64), []
-        for depth in range(_DEPTH):
-            gains = np.stack([_gains(leaf * LEVELS + row, 2**depth, gradient, curvature) for row in levels])
+        for level in range(depth):
+            gains = np.stack([_gains(leaf * LEVELS + row, 2**level, gradient, curvature) for row in levels])
             feature, threshold = divmod(int(gains.argmax()), LEVELS)
             tests.append((feature, threshold))
-            leaf += (levels[feature] > threshold) << depth
-        steps = np.bincount(leaf, gradient, 2**_DEPTH) / (np.bincount(leaf, curvature, 2**_DEPTH) + _RIDGE)
+            leaf += (levels[feature] > threshold) << level
+        steps = np.bincount(leaf, gradient, 2**depth) / (np.bincount(leaf, curvature, 2**depth) + _RIDGE)
         leaves = (_RATE * np.clip(steps, -3, 3)).round(3)
         log_odds += leaves[leaf]
         trees.append(Tree(tests=tuple(tests), leaves=leaves.tolist()))
