@@ -109,6 +109,8 @@ def sharpen(
     """Let classes of matches and of non-matches compete for the pairs that one distance leaves in doubt."""
     if probability @ weights < 30:
         return probability
+    # Strangers are so many that their small shares could add up to a class of matches.
+    probability = probability**2 / (probability**2 + (1 - probability) ** 2)
     grades, match_classes = _grades(by_field), 3
     sides = [
         _Mixture.fit(grades, weights * share, classes, 15, rng)
@@ -122,6 +124,6 @@ def sharpen(
     bias = np.outer(np.arange(len(mixture.mass)) < match_classes, 0.6 * np.log(prior / (1 - prior))).astype(
         np.float32
     )
-    for _ in range(16):
+    for _ in range(12):
         mixture = _Mixture.of(grades, mixture.membership(grades, bias) * weights[:, None])
     return np.asarray(mixture.membership(grades, bias)[:, :match_classes].sum(axis=1))
