@@ -9,6 +9,7 @@ from blockboost.simd import get, put
 MISSING, AGREES, DIFFERS = range(3)
 AGREEMENT = 0.6  # a field agrees up to this distance, which allows for a typo
 STEPS = 32  # levels per unit of a field's distance; level 0 is missing
+SAME = 1  # the level at which no bit differs
 LEVELS = 256
 _BLOCK = 256
 
@@ -19,7 +20,7 @@ def _levels(distance: np.ndarray, by_field: np.ndarray, levels: np.ndarray, evid
         for field in range(by_field.shape[1]):
             share = by_field[pair, field]
             known = share == share
-            levels[field, pair] = 1 + int(share * STEPS + 0.99) if known else 0
+            levels[field, pair] = SAME + int(share * STEPS + 0.99) if known else 0
             evidence[pair, field] = (AGREES if share <= AGREEMENT else DIFFERS) if known else MISSING
         levels[-1, pair] = min(LEVELS - 1, int(distance[pair] * 200))
 

@@ -5,7 +5,7 @@ import numpy as np
 from blockboost.model import Model
 from blockboost.parts import Tree
 from blockboost.records import Records
-from blockboost.scorer import to_levels
+from blockboost.scorer import SAME, to_levels
 from blockboost.training import classes
 from blockboost.training.study import PairSet, Study
 from blockboost.training.trees import boost_trees
@@ -42,7 +42,11 @@ def train_scorer(
     # A copy is a match beyond doubt, and a filter that drops duplicates needs a probability that says so.
     identical = np.nansum(by_field, axis=1) == 0
     labels[0][identical & (labels[0] > 0.9)] = 1
-    return boost_trees(
+    # Too few pairs show that an identifier one digit off is another thing, so that is not left to learning.
+    vetoes = [
+        Tree(tests=((model.field_names.index(name), SAME),), leaves=(0, -12)) for name in study.deciding
+    ]
+    return tuple(vetoes) + boost_trees(
         np.hstack([*levels, _levels(model, study.labelled)]),
         np.concatenate([*labels, study.verdicts]),
         np.concatenate([*importance, np.full(len(study.verdicts), 3.0)]),
