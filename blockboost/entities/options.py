@@ -13,5 +13,5 @@ class EntityOptions(BaseModel):
         description="Pairs less probable than this never join records into an entity.",
     )
     unique_probability: float = Field(
-        default=0.99, gt=0, le=1, description="Drop a new record as a duplicate only if it is this probable."
+        default=0.999, gt=0, le=1, description="Drop a new record as a duplicate only if it is this probable."
     )

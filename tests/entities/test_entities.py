@@ -177,7 +177,7 @@ def test_a_non_match_outranks_a_chain_of_matches():
 
 def test_only_sure_duplicates_and_identical_resends_are_not_unique():
     driver = Driver()
-    assert driver.put("a", digest=5).put("b", a=0.98).put("c", a=0.99).flush() == [True, True, False]
+    assert driver.put("a", digest=5).put("b", a=0.998).put("c", a=0.999).flush() == [True, True, False]
     assert driver.resend("a", digest=5).resend("a", digest=7).flush() == [False, True]
     assert driver.put("a", digest=7, b=1).put("a", digest=9, b=1).flush() == [False, True]
     assert driver.delete("c").delete("never seen").flush() == [True, True]
