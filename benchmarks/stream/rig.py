@@ -88,6 +88,7 @@ class Rig(contextlib.ExitStack):
         """A `read_committed` reader of what comes from now on."""
         settings = {"group.id": "tail", "enable.auto.commit": False, "fetch.queue.backoff.ms": 1}
         consumer = Consumer(self.kafka.client_config(**settings))
+        meet(consumer, topic)
         consumer.assign([TopicPartition(topic, *end) for end in self.kafka.end_offsets(topic).items()])
         self.callback(consumer.close)
         return consumer

@@ -39,13 +39,14 @@ def main() -> None:
                 arrivals.append(time.perf_counter())
                 delays.append(arrivals[-1] - feed.times[header.last_sequence - options.size])
                 if switched is None and header.model == new_model.id:
-                    switched, pause = arrivals[-1], arrivals[-1] - arrivals[-2]
+                    switched = arrivals[-1]
     if switched is None:
         raise SystemExit(f"the build took more than {LONGEST_SECONDS} s")
-    figures = [switched - feed.started, pause, np.diff(arrivals).max(), max(delays)]
+    pauses, near = np.diff(arrivals), np.abs(np.array(arrivals[1:]) - switched) < 1
+    figures = [switched - feed.started, pauses[near].max(), pauses.max(), max(delays)]
     print_table(
         "A change of model under traffic",
-        ["Build, s", "Pause at the switch, s", "Longest pause, s", "Furthest behind, s"],
+        ["Build, s", "Longest pause within 1 s of the switch, s", "Longest pause, s", "Furthest behind, s"],
         [[f"{figure:.2f}" for figure in figures]],
     )
 
