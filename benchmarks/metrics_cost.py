@@ -9,6 +9,7 @@ import multiprocessing
 import statistics
 import threading
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.request import urlopen
@@ -76,8 +77,8 @@ def main():
                     "output": f"{name}-{round}",
                     "metrics_port": free_ports(1)[0] if name == "with" else None,
                 }
-                with multiprocessing.get_context("spawn").Pool(1) as process:
-                    result = process.apply(work_off, (values | own, arguments.size))
+                with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+                    result = process.submit(work_off, values | own, arguments.size).result()
                 results[name] += [result] * (round > 0)
     rows = []
     for name, rounds in results.items():
