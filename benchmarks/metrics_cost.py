@@ -36,17 +36,30 @@ _UPDATES = (
 )
 
 
+def clocked(update, spent):
+    """Adds each call's CPU time to `spent`, which a noisy machine disturbs less than it does a rate."""
+
+    def call(*arguments):
+        started = time.thread_time()
+        update(*arguments)
+        spent.append(time.thread_time() - started)
+
+    return call
+
+
 def work_off(values, records):
-    """Records a second, and CPU microseconds a record, from the first commit to the last."""
+    """From the first commit to the last: the rate, CPU µs a record, and the updates' share of that."""
     settings = WorkerSettings(**values)
-    if not settings.metrics_port:
-        for owner, name in _UPDATES:
-            setattr(owner, name, lambda *_: None)
+    spent = []
+    for owner, name in _UPDATES:
+        update = clocked(getattr(owner, name), spent) if settings.metrics_port else lambda *_: None
+        setattr(owner, name, update)
     worker = Worker(settings, start_service(settings))
     thread = threading.Thread(target=worker.run)
     thread.start()
     while thread.is_alive() and not worker.committed:
         time.sleep(0.01)
+    spent.clear()
     first, started, cpu_started, scrapes = worker.committed, time.perf_counter(), time.process_time(), 0
     while thread.is_alive() and worker.committed < records:
         time.sleep(0.01)
@@ -56,7 +69,8 @@ def work_off(values, records):
     seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
     worker.stop.set()
     thread.join()
-    return (worker.committed - first) / seconds, 1e6 * cpu_seconds / (worker.committed - first)
+    done = worker.committed - first
+    return done / seconds, 1e6 * cpu_seconds / done, sum(spent) / cpu_seconds
 
 
 def main():
@@ -82,12 +96,20 @@ def main():
                 results[name] += [result] * (round > 0)
     rows = []
     for name, rounds in results.items():
-        rates, costs = zip(*rounds, strict=True)
+        rates, costs, shares = zip(*rounds, strict=True)
         spread = f"{min(rates):,.0f} to {max(rates):,.0f}"
-        rows.append((name, f"{statistics.median(rates):,.0f}", spread, f"{statistics.median(costs):.2f}"))
+        rows.append(
+            (
+                name,
+                f"{statistics.median(rates):,.0f}",
+                spread,
+                f"{statistics.median(costs):.2f}",
+                f"{statistics.median(shares):.1%}",
+            )
+        )
     print_table(
         f"The worker, median of {arguments.rounds} rounds",
-        ("Metrics", "Records/s", "Range", "CPU µs per record"),
+        ("Metrics", "Records/s", "Range", "CPU µs per record", "Of it, in updates"),
         rows,
     )
 
