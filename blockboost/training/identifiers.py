@@ -5,6 +5,7 @@ weight. If some do and many do not, it names the thing itself, like an order's n
 buying the same goods again is no duplicate.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -30,11 +31,18 @@ def _repeats(column: np.ndarray) -> float:
     return 1 - len(np.unique(present)) / max(1, len(present))
 
 
+def _collision_rate(column: np.ndarray) -> float:
+    """The chance that two records do not differ in this field."""
+    counts = np.unique(column[column != 0], return_counts=True)[1].astype(float)
+    return float(counts @ (counts - 1) / max(1, counts.sum() ** 2)) if counts.sum() > len(column) / 2 else 1.0
+
+
 def find_identifiers(
     fields: Sequence[Field],
     records: Records,
     values: np.ndarray,
     anchors: int,
+    total: int,
     left: np.ndarray,
     right: np.ndarray,
 ) -> Identifiers:
@@ -61,7 +69,10 @@ def find_identifiers(
         shared += both
     twins &= shared >= 0.7 * np.median(np.count_nonzero(values[:anchors, ~suspects], axis=1))
     # Records that are twins by chance say nothing of which fields last.
-    twins &= np.count_nonzero(twins) < 0.5 * len(left)
+    by_chance = (
+        anchors * total * math.prod(_collision_rate(column) for column in values[:anchors].T[~suspects])
+    )
+    twins &= by_chance < 0.2 * np.count_nonzero(twins) < 0.1 * len(left)
     left, right = left[twins], right[twins]
 
     fleeting, deciding = [], {}

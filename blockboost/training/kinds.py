@@ -23,7 +23,7 @@ _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.[^@\s]+")
 _PHONE = re.compile(r"\(?\+?(\d[-\s./()]{0,3}){6,14}\d(\s*(x|ext\.?)\s*\d+)?")
 _DECIMAL = re.compile(r"[-+]?[^\w\s]?\s?(\d{1,3}([,.' ]\d{3})+|\d*)([.,]\d+)?(?<=\d)\s?([^\w\s]|[a-z]{3})?")
 _VECTOR = re.compile(r"[\[(]?\s*(-?\d+(\.\d+)?(e[-+]?\d+)?[,;\s]+){7,}-?\d+(\.\d+)?(e[-+]?\d+)?\s*[\])]?")
-_CODE = re.compile(r"(?=.*\d)([^\s]{1,64}|\w{1,4} \w{1,4})")
+_CODE = re.compile(r"(?=.*\d)([!-~]{1,64}|\w{1,4} \w{1,4})", re.ASCII)
 _UUID = re.compile(r"\{?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\}?")
 _TIME = re.compile(r".*\d:\d\d.*|1\d{9}(\d{3}){0,3}(\.\d+)?")
 

@@ -1,5 +1,6 @@
 """Chooses δ, from how many pairs each distance would give at the expected size."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -73,4 +74,4 @@ def _last(allowed: np.ndarray) -> float:
 
 
 def _rounded_up(distance: float) -> float:
-    return min(2.0, float(np.ceil(distance * 1000 - 1e-6) / 1000))
+    return min(2.0, math.ceil(float(distance) * 1000 - 1e-6) / 1000)

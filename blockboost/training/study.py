@@ -177,7 +177,7 @@ class Study:
 
         values = value_hashes(outline.fields, near.records)
         identifiers = find_identifiers(
-            outline.fields, near.records, values, self.anchors, near.left, near.right
+            outline.fields, near.records, values, self.anchors, self.total, near.left, near.right
         )
         self.deciding = identifiers.deciding
         if identifiers.fleeting:

@@ -52,6 +52,7 @@ def test_a_sample_of_a_large_input_keeps_duplicates_together(contacts, monkeypat
         ("code", ["02134", "90210", "10001"]),
         ("code", ["SW1A 2JH", "ORD-1001", "hl4150cdn"]),
         ("text", ["12 Harbour Lane", "Ann Lee", "王小明"]),
+        ("text", ["北京市朝阳区建国路88号", "上海市南京西路1266号"]),
         ("vector", ["[0.1, -0.2, 3e-05, 0.4, 0.5, 0.6, 0.7, 0.8]"]),
     ],
 )
@@ -112,6 +113,19 @@ def test_event_ids_get_no_weight_and_order_numbers_decide(contacts):
     model = train(orders, expect=3000)
     assert set(model.summary.ignored) == {"event", "sent"}
     assert {pair.right for pair in Deduplicator(model).add(orders) if pair.probability > 0.9} == retries
+
+
+def test_namesakes_do_not_make_a_personal_number_look_new_in_every_message():
+    rng = random.Random(0)
+    rows = [
+        {
+            "first": f"{'aeiou'[rng.randrange(5)]}nna" * rng.randint(1, 6),
+            "last": f"smit{'h' * rng.randrange(40)}",
+            "number": f"N{rng.randrange(10**8)}",
+        }
+        for _ in range(600)
+    ]
+    assert not train(rows).summary.ignored
 
 
 def test_exact_fields_must_agree(few):
