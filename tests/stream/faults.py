@@ -7,8 +7,9 @@ import sys
 from confluent_kafka import KafkaError, KafkaException
 
 from blockboost_worker import cli
-from blockboost_worker.stream import switch, worker
+from blockboost_worker.stream import hasher, journal, switch, worker
 from blockboost_worker.stream.application import Application
+from blockboost_worker.stream.writes import Write
 
 
 def die(*_):
@@ -65,19 +66,6 @@ class WithoutTransactions(Passing):
     begin_transaction = abort_transaction = init_transactions
 
 
-class LosesFrames(Passing):
-    """Every seventh journal message fails, while those after it get through."""
-
-    sent = 0
-
-    def produce(self, topic, *arguments, on_delivery, **options):
-        LosesFrames.sent += 1
-        if LosesFrames.sent % 7:
-            self.real.produce(topic, *arguments, on_delivery=on_delivery, **options)
-        else:
-            on_delivery(KafkaError(KafkaError._MSG_TIMED_OUT), None)
-
-
 def no_transactions():
     make = Application.producer
     Application.producer = lambda app, *_: WithoutTransactions(make(app))
@@ -89,11 +77,21 @@ def die_after_switch():
 
 
 def lose_frames():
-    from blockboost_worker.stream import journal
+    """Three times, the first journal message of a batch fails while those after it get through."""
+    usual_bytes, deliver, losses = journal.MAX_MESSAGE_BYTES, hasher.deliver, [True] * 3
+    journal.MAX_MESSAGE_BYTES = 1000
 
-    # Small journal messages, so that a batch makes several and a failure leaves a gap.
-    journal.MAX_MESSAGE_BYTES = 10_000
-    wrap_producers(LosesFrames)
+    def lossy(app, producer, writes):
+        (write,) = writes
+        if not losses or len(write.values) == 1:
+            return deliver(app, producer, writes)
+        losses.pop()
+        if not losses:
+            journal.MAX_MESSAGE_BYTES = usual_bytes
+        deliver(app, producer, [Write(write.topic, write.values[1:])])
+        raise KafkaException(KafkaError(KafkaError._MSG_TIMED_OUT))
+
+    hasher.deliver = lossy
 
 
 FAULTS = {

@@ -179,7 +179,10 @@ class Prefetcher:
         try:
             while not self._closed.is_set():
                 for batch in self._source.poll():
-                    self._messages += len(batch.frame) if isinstance(self._source, InputSource) else 1
+                    direct = isinstance(self._source, InputSource)
+                    self._messages = (
+                        self._messages + len(batch.frame) if direct else batch.position.journal_offset
+                    )
                     self._put(batch)
                 if self._every_second.due():
                     self._mirror()
