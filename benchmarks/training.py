@@ -19,8 +19,8 @@ def time_algorithm_1():
     """Every pair has two records of its own, which is the dearest case. Matches are noisy copies."""
     rng = np.random.default_rng(0)
     is_match = rng.random(_PAIRS) < 0.5
-    left, noise = rng.standard_normal((2, _PAIRS, _FEATURES), np.float32)
-    values = np.concatenate([left, np.where(is_match[:, None], left + noise / 2, noise)])
+    left, noise = rng.standard_normal((2, _FEATURES, _PAIRS), np.float32)
+    values = np.concatenate([left, np.where(is_match, left + noise / 2, noise)], axis=1)
     rows, rounds = np.arange(_PAIRS), []
     algorithm_1(values, rows, _PAIRS + rows, is_match, 1)  # loads the compiled kernel
     started = time.perf_counter()
