@@ -44,7 +44,7 @@ class Model:
         self.summary: Summary = parts.summary
         self.options = parts.options
         self.metric = Metric(parts)
-        self.scorer = Scorer(parts.trees)
+        self.scorer = Scorer(parts.trees, self.fields)
         self._encoder = Encoder(parts)
         self.width = self._encoder.width
         self.bits = sum(word.bits for word in parts.words) + len(parts.stumps)

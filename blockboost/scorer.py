@@ -3,11 +3,12 @@
 import numpy as np
 
 from blockboost.compiling import kernel
-from blockboost.parts import Tree
+from blockboost.parts import Field, Tree
 from blockboost.simd import get, put
 
 MISSING, AGREES, DIFFERS = range(3)
-AGREEMENT = 0.6  # a field agrees up to this distance, which allows for a typo
+# Text agrees despite a typo. But a code, date or number that is one digit off is another one.
+TOLERANCES = {"text": 0.6, "vector": 0.6}
 STEPS = 32  # levels per unit of a field's distance; level 0 is missing
 SAME = 1  # the level at which no bit differs
 LEVELS = 256
@@ -15,13 +16,12 @@ _BLOCK = 256
 
 
 @kernel
-def _levels(distance: np.ndarray, by_field: np.ndarray, levels: np.ndarray, evidence: np.ndarray) -> None:
+def _levels(distance: np.ndarray, by_field: np.ndarray, levels: np.ndarray) -> None:
     for pair in range(len(distance)):
         for field in range(by_field.shape[1]):
             share = by_field[pair, field]
             known = share == share
             levels[field, pair] = SAME + int(share * STEPS + 0.99) if known else 0
-            evidence[pair, field] = (AGREES if share <= AGREEMENT else DIFFERS) if known else MISSING
         levels[-1, pair] = min(LEVELS - 1, int(distance[pair] * 200))
 
 
@@ -47,12 +47,11 @@ def _add_trees(
                 sums[np.uint64(start + pair)] += leaves[tree, places[np.uint64(pair)]]
 
 
-def to_levels(distance: np.ndarray, by_field: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """What trees test, [each field and then the whole distance, pair]; and the evidence, [pair, field]."""
+def to_levels(distance: np.ndarray, by_field: np.ndarray) -> np.ndarray:
+    """What trees test: [each field and then the whole distance, pair]."""
     levels = np.empty((by_field.shape[1] + 1, len(distance)), np.uint8)
-    evidence = np.empty(by_field.shape, np.uint8)
-    _levels(distance, by_field, levels, evidence)
-    return levels, evidence
+    _levels(distance, by_field, levels)
+    return levels
 
 
 def sigmoid(log_odds: np.ndarray) -> np.ndarray:
@@ -60,7 +59,8 @@ def sigmoid(log_odds: np.ndarray) -> np.ndarray:
 
 
 class Scorer:
-    def __init__(self, trees: tuple[Tree, ...]) -> None:
+    def __init__(self, trees: tuple[Tree, ...], fields: tuple[Field, ...]) -> None:
+        self._tolerances = np.array([TOLERANCES.get(field.kind, 0) for field in fields], np.float32)
         depth = max((len(tree.tests) for tree in trees), default=0)
         self._tests = np.zeros((len(trees), depth, 2), np.int64)
         self._tests[:, :, 1] = LEVELS
@@ -76,6 +76,9 @@ class Scorer:
 
     def score(self, distance: np.ndarray, by_field: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The probability and the evidence of each pair."""
-        levels, evidence = to_levels(distance, by_field)
+        levels = to_levels(distance, by_field)
+        evidence = (by_field <= self._tolerances) * np.uint8(AGREES) + (
+            by_field > self._tolerances
+        ) * np.uint8(DIFFERS)
         # Rounded, because exp differs between CPUs in its last digits.
         return sigmoid(self.log_odds(levels).astype(np.float64)).round(4).astype(np.float32), evidence

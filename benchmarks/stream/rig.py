@@ -12,7 +12,7 @@ from pathlib import Path
 
 import duckdb
 import psutil
-from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
 import blockboost
@@ -79,7 +79,7 @@ class Rig(contextlib.ExitStack):
         """Until the group has committed all that was sent to the application's input."""
         places = [TopicPartition(app.input, partition) for partition in range(PARTITIONS)]
         with contextlib.closing(Consumer(self.kafka.client_config(**{"group.id": group}))) as consumer:
-            while sum(max(0, at.offset) for at in consumer.committed(places)) < app.sent:
+            while _committed(consumer, places) < app.sent:
                 if process.poll() is not None:
                     raise RuntimeError(f"{group} stopped early")
                 time.sleep(0.25)
@@ -117,6 +117,12 @@ class SteadyFeed:
         self._producer.poll(0)
         self.times += [now] * len(due)
         return len(self.times) < len(self._messages)
+
+
+def _committed(consumer: Consumer, places: list[TopicPartition]) -> int:
+    with contextlib.suppress(KafkaException):  # a new broker has no group coordinator yet
+        return sum(max(0, at.offset) for at in consumer.committed(places))
+    return 0
 
 
 def keyed(messages: list[bytes]) -> list[tuple[bytes, bytes]]:

@@ -83,4 +83,4 @@ def _copies(records: Records, model: Model) -> PairSet:
 def _levels(model: Model, pairs: PairSet) -> np.ndarray:
     codes = model.check_codes(model.encode(pairs.records))
     sides = codes, pairs.left, codes, pairs.right
-    return to_levels(model.metric.between(*sides), model.metric.by_field(*sides))[0]
+    return to_levels(model.metric.between(*sides), model.metric.by_field(*sides))

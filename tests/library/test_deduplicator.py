@@ -45,6 +45,11 @@ def test_update_delete_and_lookup(model):
     ]
 
 
+def test_a_code_one_digit_off_differs(model):
+    (pair,) = Deduplicator(model).add([ANN | {"postcode": "70000"}, ANN | {"postcode": "50000"}])
+    assert (pair.evidence["postcode"], pair.evidence["phone"]) == ("differs", "agrees")
+
+
 def test_swapped_names_still_match(model):
     swapped = ANN | {"first_name": "OKONKWO", "last_name": "Annabel", "email": "", "phone": ""}
     assert ids(Deduplicator(model).add([ANN, swapped])) == [("0", "1")]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import repeat
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 import numpy as np
@@ -64,7 +64,7 @@ def pair_events(
     evidence: np.ndarray,
     sequences: np.ndarray,
 ) -> list[PairEvent]:
-    """`left` and `right` are identities."""
+    """Events to encode, not to read. `left` and `right` are identities."""
     if not len(left):
         return []
     scopes, left_sources, left_ids = map(as_list, split_identities(left))
@@ -93,8 +93,11 @@ def withdraw_events(identities: pa.Array, deleted: np.ndarray, sequences: np.nda
 
 
 @lru_cache(maxsize=2**14)
-def _named(fields: tuple[str, ...], pattern: bytes) -> dict[str, str]:
-    return {field: _EVIDENCE[verdict] for field, verdict in zip(fields, pattern, strict=True)}
+def _named(fields: tuple[str, ...], pattern: bytes) -> Any:
+    """Encoded once, since it is most of an event and few patterns occur."""
+    return msgspec.Raw(
+        encode_event({field: _EVIDENCE[verdict] for field, verdict in zip(fields, pattern, strict=True)})
+    )
 
 
 def _rounded(values: np.ndarray) -> list[float]:
