@@ -22,6 +22,8 @@ from blockboost_worker.stream.settings import ReadingSettings
 
 log = logging.getLogger(__name__)
 
+# A batch costs some milliseconds however small it is, so shorter waits would keep the loop from ever resting.
+_GATHER_SECONDS = 0.02
 _REMEDY = (
     "pass --accept-input-loss once to go on without them, or start a new application with another --name"
 )
@@ -81,7 +83,7 @@ class InputReader:
     def fetch(self) -> tuple[list[Message], dict[Place, int]]:
         if self._topic_check.due():
             self._check_topics()
-        return consume(self.consumer, self._settings.batch_size, _REMEDY)
+        return consume(self.consumer, self._settings.batch_size, _REMEDY, _GATHER_SECONDS)
 
     def frame(self, messages: list[Message], ends: dict[Place, int]) -> Frame | None:
         """What `fetch` returned as a frame, or None if nothing has changed."""
