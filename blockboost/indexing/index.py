@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from blockboost.errors import BlockBoostError
-from blockboost.indexing.buckets import KEYS, Table
+from blockboost.indexing.buckets import Table
 from blockboost.indexing.probing import Prober
 from blockboost.indexing.store import DELETED, NEW, UNCHANGED, UPDATED, Outcome, Store
 from blockboost.indexing.verifying import Found, Rule, Side, verify
@@ -62,11 +62,9 @@ class Index:
 
     def reserve(self, records: int) -> None:
         """Size the tables for this many records in all, which saves growing them step by step."""
-        live = len(self)
-        for table in (self._store.by_identity, *self._prober.tables):
-            # Missing values and shared keys leave a table with fewer keys than records.
-            share = table.row[KEYS] / live if live > 1000 else 0.5
-            table.reserve(records if table is self._store.by_identity else int(records * share))
+        self._store.by_identity.reserve(records)
+        for table in self._prober.tables:
+            table.reserve(records // 2)  # missing values and shared keys leave fewer keys than records
 
     def apply(
         self,

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from confluent_kafka import Message
 
+from blockboost.deduplicator import EVIDENCE
 from blockboost.records import split_identities
 from blockboost_worker.stream.columns import as_list, binary_of_rows
 from blockboost_worker.stream.formats import unreadable
@@ -17,7 +18,6 @@ from blockboost_worker.stream.formats import unreadable
 if TYPE_CHECKING:
     from blockboost import Model
 
-_EVIDENCE = ("missing", "agrees", "differs")
 _DECIMALS = 4
 
 
@@ -96,7 +96,7 @@ def withdraw_events(identities: pa.Array, deleted: np.ndarray, sequences: np.nda
 def _named(fields: tuple[str, ...], pattern: bytes) -> Any:
     """Encoded once, since it is most of an event and few patterns occur."""
     return msgspec.Raw(
-        encode_event({field: _EVIDENCE[verdict] for field, verdict in zip(fields, pattern, strict=True)})
+        encode_event({field: EVIDENCE[verdict] for field, verdict in zip(fields, pattern, strict=True)})
     )
 
 
