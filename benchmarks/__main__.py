@@ -13,6 +13,7 @@ PARTS = {
     "metrics_cost": "the worker with and without its metrics",
     "scoring": "F1, calibration, entities and `unique` on contacts and the labelled sets, beside Splink",
     "entities": "time and memory of the grouping, at twenty million records and with one huge entity",
+    "events": "`unique`, its advice and the pairs on event streams of many shapes, and its speed",
     "orders": "`unique` on generated orders with retries",
     "formats": "the worker on each message format",
     "stream.throughput": "the worker on Kafka, beside a bare copy loop and Quix Streams",

@@ -26,7 +26,7 @@ def _add(entities, start, count, rows, left, probability):
     sequences = start + np.arange(count)
     identities, pairs = _identities(sequences), ScoredPairs(rows, _identities(left), probability)
     started = time.process_time()
-    entities.apply(identities, np.full(count, Outcome.NEW), sequences, sequences | 1, pairs)
+    entities.apply(identities, np.full(count, Outcome.NEW), sequences, pairs)
     entities.regroup()
     return time.process_time() - started
 

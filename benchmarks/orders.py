@@ -1,4 +1,4 @@
-"""`dedupe --unique` on orders with retries, without labels or `--exact`."""
+"""`dedupe --unique` on orders whose retries also change letter case and lose fields, without labels."""
 
 import argparse
 import csv
@@ -20,6 +20,7 @@ REORDER_SHARE = 0.3
 RECASED_SHARE = BLANKED_SHARE = 0.15
 # A retry keeps its order number: without that, nothing would tell it from a second purchase.
 _MAY_BE_BLANK = ("customer", "email", "address", "product", "quantity", "amount", "payment")
+_SETTINGS = ("--unique-ignore", "event_id,sent_at", "--unique-probability", "0.999")
 _ORDER_NUMBERS = {
     "counted": lambda count, rng: f"ORD-{1_000_000 + count}",
     "random": lambda count, rng: "".join(rng.choices("ABCDEFGHJKLMNPQRSTUVWXYZ23456789", k=10)),
@@ -89,7 +90,7 @@ def write(path, events):
 def measure(events, folder):
     records, unique = folder / "orders.csv", folder / "unique.csv"
     write(records, events)
-    usage = processes.blockboost("dedupe", records, "--unique", unique)
+    usage = processes.blockboost("dedupe", records, "--unique", unique, *_SETTINGS)
     with unique.open(newline="") as file:
         kept = {row["event_id"] for row in csv.DictReader(file)}
     cells = []

@@ -15,7 +15,7 @@ from blockboost import Resolver, train
 LABELS = 500
 _BATCH = 50_000
 _HEADER = ["Precision", "Recall", "F1", "Best F1", "Calibration error"]
-_ANSWERS = ["Entity F1", "Largest entity", "Dropped", "Wrongly", "Seconds"]
+_ANSWERS = ["Entity F1", "Largest entity", "Copies", "Others", "Seconds"]
 _PARTS = ("sets", "contacts", "labels", "splink")
 
 
@@ -33,7 +33,7 @@ class Truth:
         self.link = link
         self._sides = np.unique(self.records.sources.to_pylist(), return_inverse=True)[1] if link else None
         every = np.sort(np.array(matches, np.int64), axis=1)
-        self.pairs, self._repeats = self._allowed(every), every[:, 1]
+        self.pairs = self._allowed(every)
 
     def resolve(self, **labels):
         """Train as `dedupe` would, and run the records in order. Their ids are their row numbers."""
@@ -61,15 +61,17 @@ class Truth:
         return [f"{figure:.3f}" for figure in figures]
 
     def answers(self, found):
-        """Entities are scored by all the pairs inside them. A drop is wrong if no earlier record matches."""
+        """Entities are scored by all the pairs inside them. A dropped record should equal a kept one."""
         order, sizes = np.argsort(found.entities, kind="stable"), np.bincount(found.entities)
         inside = [np.empty((0, 2), np.int64)]
         for gap in range(1, sizes.max()):
             together = found.entities[order[:-gap]] == found.entities[order[gap:]]
             inside.append(np.column_stack([order[:-gap][together], order[gap:][together]]))
         f1 = self._f1(data.among(self._allowed(np.concatenate(inside)), self.pairs))
-        wrong = np.count_nonzero(~np.isin(found.dropped, self._repeats))
-        return [f"{f1:.3f}", f"{sizes.max():,}", f"{len(found.dropped):,}", f"{wrong:,}"]
+        rows = list(zip(*(column.to_pylist() for column in self.records.fields.values()), strict=True))
+        kept = {rows[row] for row in np.setdiff1d(np.arange(len(rows)), found.dropped).tolist()}
+        copies = sum(rows[row] in kept for row in found.dropped.tolist())
+        return [f"{f1:.3f}", f"{sizes.max():,}", f"{copies:,}", f"{len(found.dropped) - copies:,}"]
 
     def row(self, name, **labels):
         print(name, file=sys.stderr)

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from blockboost.deduplicator import Deduplicator, Pair, Pairs
-    from blockboost.entities.resolver import Resolver
     from blockboost.errors import BlockBoostError
     from blockboost.indexing.index import Changes, Index, Outcome
     from blockboost.model import Comparison, Model
     from blockboost.options import TrainingOptions
     from blockboost.records import Records
+    from blockboost.resolver import Resolver
     from blockboost.training.trainer import train
+    from blockboost.unique.filter import UniqueFilter
 
 # Imported on first use, so that reading the options does not load numba.
 _MODULES = {
@@ -25,8 +26,9 @@ _MODULES = {
     "Pair": "deduplicator",
     "Pairs": "deduplicator",
     "Records": "records",
-    "Resolver": "entities.resolver",
+    "Resolver": "resolver",
     "TrainingOptions": "options",
+    "UniqueFilter": "unique.filter",
     "train": "training.trainer",
 }
 __all__ = [
@@ -42,6 +44,7 @@ __all__ = [
     "Records",
     "Resolver",
     "TrainingOptions",
+    "UniqueFilter",
     "train",
 ]
 

@@ -10,7 +10,7 @@ from blockboost import strings
 from blockboost.errors import BlockBoostError
 from blockboost.indexing.index import Changes, Index, Outcome
 from blockboost.model import Model
-from blockboost.records import Records, split_identities
+from blockboost.records import Records, identities_of, split_identities
 
 EVIDENCE = ("missing", "agrees", "differs")
 
@@ -108,13 +108,10 @@ class Deduplicator:
 
     def delete(self, ids: Iterable[str | int], *, source: str = "", scope: str = "") -> None:
         """Forget these records. Unknown ids are passed over."""
-        texts = [ids] if isinstance(ids, str) else [str(one) for one in ids]
-        count = len(texts)
-        records = Records(
-            strings.from_texts(texts), {}, *(strings.from_texts([part] * count) for part in (source, scope))
-        )
+        identities = identities_of(ids, source, scope)
+        count = len(identities)
         codes = np.zeros((count, self.model.width), np.uint64)
-        self._index.apply(records.identities(), codes, self._next(count), deletes=np.ones(count, bool))
+        self._index.apply(identities, codes, self._next(count), deletes=np.ones(count, bool))
 
     def _read(self, table: Any, first_row: int) -> Records:
         records = Records.from_table(table, *self._columns, first_row=first_row)

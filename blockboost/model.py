@@ -17,10 +17,10 @@ from blockboost.hashing.encoder import Encoder
 from blockboost.indexing.layout import PRESENT
 from blockboost.metric import Metric
 from blockboost.parts import Field, Parts, Substring, Summary, View
-from blockboost.records import Records, find_column
+from blockboost.records import Records, find_column, nested_columns
 from blockboost.scorer import Scorer
 
-FORMAT = 1
+FORMAT = 2  # format 1 lacks the kind `verbatim` and `treat_as`, and reads the same
 _MAGIC = "blockboost model"
 
 
@@ -73,9 +73,9 @@ class Model:
             raise BlockBoostError("this is not a BlockBoost model")
         try:
             _, version, *rest = msgpack.unpackb(data)
-            if version != FORMAT:
+            if version not in (1, FORMAT):
                 raise BlockBoostError(
-                    f"the model has format {version}, and this version reads {FORMAT}; upgrade"
+                    f"the model has format {version}, and this version reads up to {FORMAT}; upgrade"
                 )
             content_id, content = rest
             if _content_id(content) != content_id:
@@ -143,7 +143,11 @@ class Model:
 
     def absent_fields(self, columns: Any) -> list[str]:
         """The model's fields that are not among these column names."""
-        return [name for name in self.field_names if find_column(name, columns) is None]
+        return [
+            name
+            for name in self.field_names
+            if find_column(name, columns) is None and not nested_columns(name, columns)
+        ]
 
     def check_codes(self, codes: np.ndarray) -> np.ndarray:
         """The codes as kernels read them."""

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-KindName = Literal["text", "phone", "email", "date", "number", "code", "vector"]
+KindName = Literal["text", "phone", "email", "date", "number", "code", "vector", "verbatim"]
 MOST_BITS = 3904
 MOST_TOP = 10_000
 
@@ -18,7 +18,11 @@ class TrainingOptions(BaseModel):
     exact: tuple[str, ...] = Field(default=(), description="Fields that must agree in every pair.")
     kinds: dict[str, KindName] = Field(
         default={},
-        description="Kinds to use in place of the inferred: text, phone, email, date, number, code, vector.",
+        description="Kinds, if not as inferred: text, phone, email, date, number, code, vector, verbatim.",
+    )
+    treat_as: Literal["auto", "events", "things"] = Field(
+        default="auto",
+        description="Among events only retries match; among things, any two that describe the same one.",
     )
     link: bool = Field(default=False, description="Pair only records from different sources.")
     expect: int | None = Field(default=None, ge=1, description="How many records the index will hold.")

@@ -119,6 +119,7 @@ class Summary(Part):
     """What training saw, and what it expects at the planned size."""
 
     records: int = 0
+    treated_as: Literal["events", "things"] = "things"
     pairs_per_record: float = 0
     visits_per_record: float = 0
     bytes_per_record: float = 0

@@ -1,6 +1,6 @@
 """A batch of records, held as columns of text."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +20,10 @@ def find_column(name: str, names: Collection[str]) -> str | None:
     if name in names:
         return name
     return next((other for other in names if other.strip().casefold() == name.strip().casefold()), None)
+
+
+def nested_columns(name: str, names: Collection[str]) -> list[str]:
+    return [other for other in names if other.casefold().startswith(f"{name.casefold()}.")]
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +59,22 @@ class Records:
         fields = text_columns(data)
         if not fields:
             return cls(strings.from_texts([]), {})
-        rows, names = len(next(iter(fields.values()))), list(fields)
-        columns = dict(fields)
+        return cls.from_columns(fields, len(next(iter(fields.values()))), id, link, scope, first_row)
+
+    @classmethod
+    def from_columns(
+        cls,
+        columns: dict[str, pa.Array],
+        rows: int,
+        id: str | None,
+        link: str | None,
+        scope: str | None,
+        first_row: int,
+    ) -> "Records":
+        fields, names = dict(columns), list(columns)
 
         def take_out(name: str | None) -> pa.Array | None:
-            if name is None:
+            if name is None or not rows:
                 return None
             found = find_column(name, names)
             if found is None:
@@ -108,8 +123,12 @@ class Records:
         return len(self.ids)
 
     def column(self, name: str) -> pa.Array | None:
-        found = find_column(name, self.fields)
-        return None if found is None else self.fields[found]
+        """A name that stands for nested fields, as `phones` does for `phones.number`, gives them joined."""
+        if (found := find_column(name, self.fields)) is not None:
+            return self.fields[found]
+        nested = [self.fields[other].cast(pa.string()) for other in nested_columns(name, self.fields)]
+        space = strings.from_texts([" "])[0]
+        return pc.binary_join_element_wise(*nested, space, null_handling="replace") if nested else None
 
     def take(self, rows: Any) -> "Records":
         """The records at these positions, or where this mask is true."""
@@ -141,6 +160,12 @@ class Records:
             None if self.sources is None else change(self.sources),
             None if self.scopes is None else change(self.scopes),
         )
+
+
+def identities_of(ids: Iterable[str | int], source: str = "", scope: str = "") -> pa.Array:
+    """For ids as a caller gives them."""
+    given = [ids] if isinstance(ids, str) else ids
+    return strings.from_texts([SEPARATOR.join(map(str, (scope, source, id))) for id in given])
 
 
 def split_identities(identities: pa.Array) -> tuple[pa.Array, pa.Array, pa.Array]:

@@ -53,5 +53,12 @@ def from_numbers(numbers: np.ndarray) -> pa.Array:
     )
 
 
+def spread(texts: pa.Array, rows: np.ndarray, count: int) -> pa.Array:
+    """A column of `count` rows, which has these texts in these rows and is null elsewhere."""
+    places = np.full(count, len(texts))
+    places[rows] = np.arange(len(texts))
+    return pa.concat_arrays([texts.cast(pa.string()), pa.nulls(1, pa.string())]).take(from_numbers(places))
+
+
 def numerals(numbers: np.ndarray) -> pa.Array:
     return from_numbers(numbers).cast(pa.string())

@@ -54,7 +54,7 @@ def _graph(title: str, unit: str, queries: dict[str, str]) -> Panel:
 def _rows() -> list[list[Panel]]:
     green, memory = (None, "green"), _now("process_resident_memory_bytes")
     budget = f"({_now('memory_budget_bytes')} > 0)"
-    probes = _sum("probes_total")
+    probes, dropped = _sum("probes_total"), _now("unique_messages_total", ', result!="kept"')
     distances = _panel(
         "heatmap", "Distances of pairs", "short", {"{{le}}": _sum("pair_distance_bucket", "le")}
     )
@@ -98,6 +98,14 @@ def _rows() -> list[list[Panel]]:
         [
             _graph("Records by outcome", "cps", {"{{outcome}}": _sum("records_total", "outcome")}),
             _graph("Events", "cps", {"pairs": _sum("pairs_total"), "withdrawals": _sum("withdrawals_total")}),
+            _graph(
+                "Dropped by unique, by rule",
+                "percentunit",
+                {
+                    "{{result}}": f"sum by (result) (rate({dropped}[$__rate_interval]))"
+                    f" / scalar(clamp_min({_sum('unique_messages_total')}, 1e-9))"
+                },
+            ),
             _graph("Lag", "short", {"{{instance}}": _now("lag_messages")}),
             _graph(
                 "From event time to commit",
@@ -165,9 +173,10 @@ def dashboard() -> dict[str, Any]:
     panels: list[Panel] = []
     top = 0
     for row in _rows():
-        width, height = _COLUMNS // len(row), 3 if row[0]["type"] == "stat" else 6
+        height = 3 if row[0]["type"] == "stat" else 6
         for column, panel in enumerate(row):
-            place = {"x": column * width, "y": top, "w": width, "h": height}
+            left, right = (_COLUMNS * edge // len(row) for edge in (column, column + 1))
+            place = {"x": left, "y": top, "w": right - left, "h": height}
             panels.append({"id": len(panels) + 1, "gridPos": place, **panel})
         top += height
     jobs = {"query": "label_values(blockboost_ready, job)", "datasource": _SOURCE, "refresh": 2}

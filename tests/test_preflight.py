@@ -2,6 +2,7 @@
 
 import pytest
 
+from benchmarks.event_streams import Shape, generate
 from blockboost_worker import cli
 from tests.kafka.broker import free_ports
 from tests.messages.formats import envelope
@@ -53,3 +54,15 @@ def test_it_finds_a_topic_with_wrong_settings(check, kafka, unique):
     status, report = check([{"id": 1}])
     assert status == 1
     assert "cleanup.policy=delete: set it to compact" in report
+
+
+def test_it_advises_a_setting_for_retries_on_any_partition(kafka, unique, capsys):
+    topic = kafka.create_topic(unique("clicks"), 6)
+    stream = list(generate(Shape("page_views", changes=("logged",)), 12_000))
+    kafka.produce(topic, [event for event, _ in stream])
+    assert cli.main(["check", *place(kafka.bootstrap, topic, unique("pairs")), "--sample", "1800"]) == 0
+    count = sum(is_retry for _, is_retry in stream[:1800])
+    assert (
+        f"{count} records repeat an earlier ref and differ only in logged: --unique-by ref"
+        in capsys.readouterr().out
+    )

@@ -1,4 +1,4 @@
-"""The engine behind the Python API, `dedupe --entities` and `--unique`, and the resolver."""
+"""The grouping behind the Python API, `dedupe --entities` and the resolver."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -31,6 +31,14 @@ class ScoredPairs:
     def of(cls, changes: Changes) -> "ScoredPairs":
         return cls(changes.rows, changes.left, changes.probability)
 
+    def among(self, chosen: np.ndarray) -> "ScoredPairs":
+        """The pairs of the chosen rows, with the rows numbered as they are once the others are gone."""
+        if chosen.all():
+            return self
+        kept = np.flatnonzero(chosen[self.rows])
+        left = self.left.take(strings.from_numbers(kept))
+        return ScoredPairs((np.cumsum(chosen) - 1)[self.rows[kept]], left, self.probability[kept])
+
 
 @dataclass(frozen=True)
 class Regrouped:
@@ -57,7 +65,6 @@ class Entities:
     def __init__(self, options: EntityOptions | None = None) -> None:
         options = options or EntityOptions()
         self._least_link = max(1, int(to_strength(options.entity_probability)))
-        self._least_drop = int(to_strength(options.unique_probability))
         self.names, self.graph = Names(), Graph()
         self.next_number = 1
         self._kept_for_verdicts = 0
@@ -70,23 +77,19 @@ class Entities:
         identities: pa.Array,
         outcomes: np.ndarray,
         sequences: np.ndarray,
-        digests: np.ndarray,
         pairs: ScoredPairs,
         times: np.ndarray | None = None,
-    ) -> np.ndarray:
-        """Take in messages in order, with the index's outcomes, and return whether each is unique.
-
-        All are but resends with the same digest, and new records that surely duplicate a live one.
-        """
+    ) -> None:
+        """Take in messages in order, with the index's outcomes."""
         self._tidy()
         slots = self.slots_for(identities)
         strength = to_strength(pairs.probability)
-        useful = np.flatnonzero(strength >= min(self._least_link, self._least_drop))
+        useful = np.flatnonzero(strength >= self._least_link)
         left = self.names.find(pairs.left.take(strings.from_numbers(useful)))
         known = useful[left >= 0]
         links = Links(left[left >= 0], pairs.rows[known], strength[known])
-        columns = (slots, outcomes, sequences, np.zeros(len(slots)) if times is None else times, digests)
-        return self._apply(columns, links)
+        columns = (slots, outcomes, sequences, np.zeros(len(slots)) if times is None else times)
+        self._apply(columns, links)
 
     def expire(self, before: int) -> None:
         """Forget the records whose time is earlier than `before`, with their pairs."""
@@ -95,7 +98,7 @@ class Entities:
         slots = np.flatnonzero((records["time"] < before) & (records["arrival"] > 0))
         del records  # a view would keep the array from growing in place
         blank = np.zeros(len(slots))
-        self._apply((slots, blank + DELETED, blank, blank, blank), Links(*np.empty((3, 0))))
+        self._apply((slots, blank + DELETED, blank, blank), Links(*np.empty((3, 0))))
 
     def judge(self, verdicts: Mapping[tuple[str, str], bool | None]) -> None:
         """Whether each two identities are one entity, whatever the model says; None takes a verdict back."""
@@ -131,9 +134,9 @@ class Entities:
         self.graph.grow(len(self.names))
         return slots
 
-    def _apply(self, columns: tuple[np.ndarray, ...], pairs: Links) -> np.ndarray:
+    def _apply(self, columns: tuple[np.ndarray, ...], pairs: Links) -> None:
         messages = Messages(*(np.array(column, np.int64) for column in columns))
-        return self.graph.apply(messages, pairs, self._least_link, self._least_drop)
+        self.graph.apply(messages, pairs)
 
     def _tidy(self) -> None:
         """Give back the memory of dead records and fallen links, once they are many."""

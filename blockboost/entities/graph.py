@@ -9,18 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from blockboost.compiling import kernel, step
-from blockboost.entities.digests import UNKNOWN
 from blockboost.entities.grouping import CERTAIN, CONFIRMED, VETO, Links
 from blockboost.errors import BlockBoostError
 from blockboost.indexing import pages
-from blockboost.indexing.store import DELETED, NEW, UNCHANGED
+from blockboost.indexing.store import DELETED, UNCHANGED
 
 RECORD = np.dtype(
     [
         ("arrival", "i8"),  # 1 + the sequence of its first message; 0 unless it is live
         ("version", "i8"),  # the sequence at which its pairs were last announced
         ("time", "i8"),
-        ("digest", "i8"),
         ("entity", "i8"),  # as last reported; negative if the record was deleted since
         ("head", "i4"),
         ("mark", "i4"),  # since the last regrouping: 0, SHAKEN or CHANGED
@@ -44,7 +42,6 @@ class Messages(NamedTuple):
     outcomes: np.ndarray
     sequences: np.ndarray
     times: np.ndarray
-    digests: np.ndarray
 
 
 @step
@@ -96,28 +93,11 @@ def _verdict(graph: Arrays, slot: int, other: int) -> int:
     return at
 
 
-@step
-def _is_duplicate(graph: Arrays, slot: int, pairs: Links, start: int, stop: int, least: int) -> bool:
-    """For a new record before its pairs are linked, when its list holds only verdicts."""
-    at = graph.records[slot].head
-    while at:
-        if graph.ends[at].strength == CONFIRMED and graph.records[graph.ends[at].other].arrival:
-            return True
-        at = graph.ends[at].next
-    for pair in range(start, stop):
-        left = pairs.left[pair]
-        if pairs.strength[pair] >= least and graph.records[left].arrival and not _verdict(graph, slot, left):
-            return True
-    return False
-
-
 @kernel
-def _apply(
-    graph: Arrays, messages: Messages, pairs: Links, least_link: int, least_drop: int, passes: np.ndarray
-) -> None:
+def _apply(graph: Arrays, messages: Messages, pairs: Links) -> None:
     """A pair's left is a slot, and its right the row of its message, ascending."""
     stop = 0
-    for row in range(len(passes)):
+    for row in range(len(messages.slots)):
         slot, outcome, start = messages.slots[row], messages.outcomes[row], stop
         while stop < len(pairs.right) and pairs.right[stop] == row:
             stop += 1
@@ -128,17 +108,14 @@ def _apply(
             record.version = messages.sequences[row]
         if outcome == DELETED:
             graph.counts[_LIVE] -= record.arrival > 0
-            record.arrival, record.entity, passes[row] = 0, -abs(record.entity), True
+            record.arrival, record.entity = 0, -abs(record.entity)
             continue
-        if record.arrival:
-            passes[row] = record.digest == UNKNOWN or record.digest != messages.digests[row]
-        else:
-            passes[row] = outcome != NEW or not _is_duplicate(graph, slot, pairs, start, stop, least_drop)
+        if not record.arrival:
             record.arrival = messages.sequences[row] + 1
             graph.counts[_LIVE] += 1
-        record.time, record.digest = messages.times[row], messages.digests[row]
+        record.time = messages.times[row]
         for pair in range(start, stop):
-            if pairs.strength[pair] >= least_link and graph.records[pairs.left[pair]].arrival:
+            if graph.records[pairs.left[pair]].arrival:
                 _add_link(graph, pairs.left[pair], slot, pairs.strength[pair])
 
 
@@ -231,11 +208,8 @@ class Graph:
         self._marked.reserve(slots)
         self._places.reserve(slots)
 
-    def apply(self, messages: Messages, pairs: Links, least_link: int, least_drop: int) -> np.ndarray:
-        """Whether each message passes as unique."""
-        passes = np.empty(len(messages.slots), bool)
-        _apply(self._arrays(len(pairs.left)), messages, _typed(pairs), least_link, least_drop, passes)
-        return passes
+    def apply(self, messages: Messages, pairs: Links) -> None:
+        _apply(self._arrays(len(pairs.left)), messages, _typed(pairs))
 
     def judge(self, verdicts: Links) -> None:
         """Each replaces the verdict on its two records; strength zero only takes that back."""

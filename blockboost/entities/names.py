@@ -5,8 +5,8 @@ import pyarrow as pa
 
 from blockboost import strings
 from blockboost.compiling import kernel, step
-from blockboost.entities.digests import hash_spans
 from blockboost.errors import BlockBoostError
+from blockboost.hashing.encoder import hash_bytes
 from blockboost.indexing import pages
 from blockboost.indexing.buckets import COLUMNS, KEYS, Table, home
 from blockboost.indexing.layout import LOWER
@@ -14,6 +14,19 @@ from blockboost.simd import LINE, prefetch
 
 _MOST_SLOTS = 2**31 - 2
 _AHEAD = 12
+
+
+@kernel
+def _hash_all(data: np.ndarray, bounds: np.ndarray, hashes: np.ndarray) -> None:
+    for row in range(len(hashes)):
+        hashes[row] = hash_bytes(data, bounds[row], bounds[row + 1]) | 1
+
+
+def hash_spans(data: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """An odd number for each data[bounds[i]:bounds[i + 1]]."""
+    hashes = np.empty(len(bounds) - 1, np.int64)
+    _hash_all(data, bounds, hashes)
+    return hashes
 
 
 @step

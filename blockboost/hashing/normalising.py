@@ -13,7 +13,7 @@ from blockboost.options import KindName
 from blockboost.simd import get, lower_ascii, put
 
 KINDS: tuple[KindName, ...] = get_args(KindName)
-TEXT, PHONE, EMAIL, DATE, NUMBER, CODE, VECTOR = range(len(KINDS))
+TEXT, PHONE, EMAIL, DATE, NUMBER, CODE, VECTOR, VERBATIM = range(len(KINDS))
 WORD_START = 1 << 21
 CHARACTER = WORD_START - 1
 DATE_DIGITS = 0xF0000  # private-use characters that tell a date's digits apart by their place
@@ -58,6 +58,14 @@ def fold_bytes(data: np.ndarray, start: int, stop: int, folded: np.ndarray, raw:
             put(raw, size, folded[point, part])
             size += 1
     return size
+
+
+@step
+def copy_bytes(data: np.ndarray, start: int, stop: int, text: np.ndarray, to: int) -> int:
+    """A verbatim value is not even folded: each of its bytes is a character."""
+    for at in range(stop - start):
+        put(text, to + at, get(data, start + at))
+    return to + stop - start
 
 
 @step

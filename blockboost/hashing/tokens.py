@@ -14,8 +14,10 @@ from blockboost.hashing.normalising import (
     DOT,
     MINUS,
     VECTOR_ZERO,
+    VERBATIM,
     WORD_START,
     ZERO,
+    copy_bytes,
     fold_bytes,
     normalise,
 )
@@ -142,12 +144,14 @@ def normalise_record(
     text, to = work.text, 1  # shingles look one character back
     work.text_bounds[0] = to
     for field in range(len(lexicon.kinds)):
-        size = fold_bytes(data, bounds[field, row], bounds[field, row + 1], lexicon.folded, work.raw)
-        if size < 0:
-            return -size
-        stop = (
-            normalise(lexicon.kinds[field], lexicon.digits[field], work.raw, size, text, to) if size else to
-        )
+        start, end, kind = bounds[field, row], bounds[field, row + 1], lexicon.kinds[field]
+        if kind == VERBATIM:
+            stop = copy_bytes(data, start, end, text, to)
+        else:
+            size = fold_bytes(data, start, end, lexicon.folded, work.raw)
+            if size < 0:
+                return -size
+            stop = normalise(kind, lexicon.digits[field], work.raw, size, text, to) if size else to
         value = 0
         for at in range(to, stop):
             value = value * 0x100000001B3 + (get(text, at) & CHARACTER)

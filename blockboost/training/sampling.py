@@ -28,6 +28,12 @@ class Sample:
     positions: np.ndarray  # in the input
     total: int
     named: Records  # the records that labels name
+    leading: Records  # the first of the input, in order: a uniform sample parts an event from its retry
+
+    def in_order(self) -> Records:
+        """The leading records, and then those of the sample that come later."""
+        later = np.flatnonzero(self.positions >= len(self.leading))
+        return Records.concat([self.leading, self.records.take(later[np.argsort(self.positions[later])])])
 
 
 @dataclass(frozen=True)
@@ -51,7 +57,7 @@ def _numbered(batches: Batches) -> Iterator[tuple[np.ndarray, Records]]:
 def draw(batches: Batches, size: int, names: pa.Array, seed: int) -> Sample:
     """The records with the lowest hashed positions, so the sample does not depend on the batches."""
     kept: list[Records] = []
-    named = []
+    named, leading = [], []
     positions, lots, worst, total = np.empty(0, np.int64), np.empty(0, np.int64), 2**63 - 1, 0
 
     def prune() -> Records:
@@ -62,6 +68,8 @@ def draw(batches: Batches, size: int, names: pa.Array, seed: int) -> Sample:
         return Records.concat(kept).take(order)
 
     for numbers, batch in _numbered(batches):
+        if total < size:
+            leading.append(batch.slice(0, size - total))
         total += len(batch)
         drawn = scramble(numbers + (seed % 2**22 << 40))
         lucky = drawn <= worst
@@ -75,7 +83,7 @@ def draw(batches: Batches, size: int, names: pa.Array, seed: int) -> Sample:
     if total < 2:
         raise BlockBoostError(f"training needs at least 2 records, and got {total}")
     records = prune()
-    return Sample(records, positions, total, Records.concat(named))
+    return Sample(records, positions, total, Records.concat(named), Records.concat(leading))
 
 
 def find_neighbours(

@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from blockboost.errors import BlockBoostError
 from blockboost.indexing.layout import GROUP
 from blockboost.model import Model
 from blockboost.options import TrainingOptions
@@ -30,7 +29,7 @@ from blockboost.training.word_vectors import with_word_vectors
 
 Progress = Callable[[str, int, int], None]
 
-_SAMPLE, _ANCHORS, _NEIGHBOURS, _MADE_UP = 50_000, 15_000, 32, 3000
+_ANCHORS, _NEIGHBOURS, _MADE_UP = 15_000, 32, 3000
 _LARGEST_SCAN = 1e8  # comparisons
 
 
@@ -136,23 +135,21 @@ class Outline:
 
 
 class Study:
-    """Reads the input twice."""
+    """Reads the input once more, for the neighbours of the sampled records."""
 
     def __init__(
-        self, batches: sampling.Batches, options: TrainingOptions, labels: Labels, progress: Progress
+        self,
+        batches: sampling.Batches,
+        sample: sampling.Sample,
+        options: TrainingOptions,
+        labels: Labels,
+        progress: Progress,
     ) -> None:
-        progress("Sampling", 0, 1)
-        sample = sampling.draw(batches, _SAMPLE, labels.names(), options.seed)
-        if options.link and (sample.records.sources is None or len(sample.records.sources.unique()) < 2):
-            raise BlockBoostError(
-                "linking needs records from two or more sources; name the column that holds them"
-            )
         left, right, self.verdicts = labels.find(sample.named)
         self.labelled = PairSet(sample.named, left, right)
         fields, self.ignored = choose_fields(sample.records, options)
         kept = without_floods(fields, sample.records)
         self.sample, self.total = sample.records.take(kept), sample.total
-        progress("Sampling", 1, 1)
 
         self.outline = outline = Outline(fields, self.sample, options)
         self.anchors = min(len(self.sample), _ANCHORS)

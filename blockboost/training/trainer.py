@@ -5,25 +5,31 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pydantic import ValidationError
 
 from blockboost import planners, strings
-from blockboost.errors import BlockBoostError
+from blockboost.errors import BlockBoostError, validated
 from blockboost.indexing.index import Index
 from blockboost.model import Model
 from blockboost.options import TrainingOptions
 from blockboost.parts import Plan, Summary
 from blockboost.records import Records
 from blockboost.training.codes import LARGE, learn_code
+from blockboost.training.event_model import event_model
 from blockboost.training.labels import Labels, NamedPairs
 from blockboost.training.planning import Planner
 from blockboost.training.radius import Volume, choose_delta
+from blockboost.training.sampling import Sample, draw
 from blockboost.training.scoring import train_scorer
 from blockboost.training.study import Progress, Study
+from blockboost.training.subjects import are_events
 from blockboost.training.verdicts import Verdicts
+from blockboost.training.vocabulary import choose_fields
+from blockboost.unique.retries import RetryPattern
 
 _STREAM = 1_000_000  # records that a model is planned for, unless it is told otherwise
+_SAMPLE, _DESCRIBED = 50_000, 5000
 _LARGEST_SCAN = 5000
+_ONLY_FOR_THINGS = ("method", "features", "planner", "bits", "recall", "budget")
 _MARGINS = (0.02, 0.05, 0.1, 0.2, 0.4)
 
 
@@ -43,23 +49,61 @@ def train(
     """
     link = overrides["link"] if isinstance(overrides.get("link"), str) else None
     columns = overrides.pop("id", None), link, overrides.pop("scope", None)
-    try:
-        options = TrainingOptions.model_validate(
-            dict(options or TrainingOptions()) | overrides | ({"link": True} if link else {})
-        )
-    except ValidationError as error:
-        problem = error.errors()[0]
-        raise BlockBoostError(
-            ": ".join([*map(str, problem["loc"]), problem["msg"].removeprefix("Value error, ")])
-        ) from error
+    given = dict(options or TrainingOptions()) | overrides | ({"link": True} if link else {})
+    options = validated(TrainingOptions, given)
     whole = None if callable(records) else [Records.from_table(records, *columns)]
 
     def batches() -> Iterable[Records]:
         return whole or (Records.from_table(batch, *columns) for batch in records())
 
     rng, progress = np.random.default_rng(options.seed), progress or (lambda stage, done, total: None)
-    study = Study(batches, options, Labels(matches, non_matches, rng), progress)
-    return _learn(study, options, rng, progress)
+    labels = Labels(matches, non_matches, rng)
+    progress("Sampling", 0, 1)
+    sample = draw(batches, _SAMPLE, labels.names(), options.seed)
+    progress("Sampling", 1, 1)
+    if options.link and (sample.records.sources is None or len(sample.records.sources.unique()) < 2):
+        raise BlockBoostError(
+            "linking needs records from two or more sources; name the column that holds them"
+        )
+    return _learn_events(sample, options, labels) or _learn(
+        Study(batches, sample, options, labels, progress), options, rng, progress
+    )
+
+
+def _learn_events(sample: Sample, options: TrainingOptions, labels: Labels) -> Model | None:
+    """A model of events, or None if the records are to be treated as things."""
+    if options.treat_as == "things":
+        return None
+    (fields, blank), stretch = choose_fields(sample.records, options), sample.in_order()
+    pattern = RetryPattern({field.name: stretch.fields[field.name] for field in fields})
+    if options.treat_as == "auto" and not are_events(fields, pattern, stretch, sample.records, sample.total):
+        return None
+    model, unused = event_model(fields, pattern, options, options.expect or max(sample.total, _STREAM))
+    left, right, is_match = labels.find(sample.named)
+    if options.treat_as == "auto" and is_match.any():
+        codes = model.encode(sample.named)
+        if model.compare(codes[left[is_match]], codes[right[is_match]]).probability.mean() < 0.5:
+            return None  # the user's matches are more than retries
+    witnesses = " or ".join(name for name in pattern.witnesses if name in model.field_names)
+    notes = [
+        f"a retry keeps {witnesses}, and every other field that is used" if witnesses else "only copies match"
+    ]
+    if idle := [
+        name for name in _ONLY_FOR_THINGS if getattr(options, name) != getattr(TrainingOptions(), name)
+    ]:
+        notes.append(f"{', '.join(idle)} applies only to things, and had no effect")
+    found, visits = _rehearse(model, sample.leading)
+    summary = _describe_codes(model, sample.records).model_copy(
+        update={
+            "records": sample.total,
+            "treated_as": "events",
+            "pairs_per_record": len(found) / len(sample.leading),
+            "visits_per_record": min(visits, model.parts.plan.cap * len(model.parts.plan.substrings)),
+            "ignored": blank | unused,
+            "notes": tuple(notes),
+        }
+    )
+    return model.with_parts(summary=summary)
 
 
 def _learn(study: Study, options: TrainingOptions, rng: np.random.Generator, progress: Progress) -> Model:
@@ -141,9 +185,7 @@ def _rehearse(model: Model, sample: Records) -> tuple[np.ndarray, float]:
 def _summarise(
     model: Model, study: Study, verdicts: Verdicts, distance: np.ndarray, pairs: float, visits: float
 ) -> Summary:
-    sample = study.sample.slice(0, 5000)
-    codes = model.encode(sample)
-    keys = np.count_nonzero(codes.view(np.uint32)[:, 2 * model.metric.stored :]) / len(sample)
+    codes = model.encode(study.sample.slice(0, _DESCRIBED))
     notes = [
         f"{name} tells one thing from another: pairs that differ in it are unlikely"
         for name in study.deciding
@@ -154,17 +196,26 @@ def _summarise(
     if blank > 0.001:
         notes.append(f"{blank:.1%} of the records have too little evidence to match anything")
     margins = np.where(verdicts.match > 0.5, 1 - distance, distance - 1)  # y · f(A, B)
+    errors = [(theta, float(np.mean(margins <= 2 * theta))) for theta in _MARGINS if len(margins)]
+    return _describe_codes(model, study.sample).model_copy(
+        update={
+            "records": study.total,
+            "pairs_per_record": pairs,
+            "visits_per_record": visits,
+            "ignored": study.ignored,
+            "notes": tuple(notes),
+            "training_pairs": len(margins),
+            "margin_errors": tuple(errors),
+        }
+    )
+
+
+def _describe_codes(model: Model, sample: Records) -> Summary:
+    sample = sample.slice(0, _DESCRIBED)
+    codes = model.encode(sample)
+    keys = np.count_nonzero(codes.view(np.uint32)[:, 2 * model.metric.stored :]) / len(sample)
     return Summary(
-        records=study.total,
-        pairs_per_record=pairs,
-        visits_per_record=visits,
         bytes_per_record=8 * model.metric.stored + 25 + sample.identities().nbytes / len(sample) + 11 * keys,
         bit_balance=model.bit_balance(codes),
         missing_share=model.missing_share(codes),
-        ignored=study.ignored,
-        notes=tuple(notes),
-        training_pairs=len(margins),
-        margin_errors=tuple(
-            (theta, float(np.mean(margins <= 2 * theta))) for theta in _MARGINS if len(margins)
-        ),
     )

@@ -21,6 +21,7 @@ _TOKENISERS: dict[KindName, tuple[Tokeniser, ...]] = {
     "number": ("bigrams", "magnitude", "value"),
     "code": ("trigrams", "value"),
     "vector": ("vector",),
+    "verbatim": ("value",),
 }
 _PAIRS_AT_ONCE = 8192
 

@@ -68,6 +68,16 @@ groups:
           summary: "Over 1% of the messages of {{ $labels.job }} are dead letters."
           runbook: docs/runbook.md#blockboostdeadletters
 
+      - alert: BlockBoostDropRate
+        expr: >-
+          sum by (job) (rate(blockboost_dropped_duplicates_total[5m]))
+          > 0.2 * sum by (job) (rate(blockboost_resolved_records_total[5m]))
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over 20% of the messages of {{ $labels.job }} are dropped as duplicates."
+          runbook: docs/runbook.md#blockboostdroprate
+
       - alert: BlockBoostMemory
         expr: process_resident_memory_bytes > 0.85 * (blockboost_memory_budget_bytes > 0)
         for: 10m

@@ -14,8 +14,8 @@ def test_the_demo_streams_through_the_worker_and_ends_with_its_figures(blockboos
         int(n.replace(",", "")) for n in re.search(r"entities +([\d,]+), for ([\d,]+)", shown).groups()
     )
     assert abs(entities - people) < 0.05 * people
-    assert int(re.search(r"duplicates dropped +(\d+)", shown)[1]) > 100
-    assert int(re.search(r"dropped by mistake +(\d+)", shown)[1]) < 0.005 * people
+    assert int(re.search(r"copies dropped +(\d+)", shown)[1]) > 0
+    assert re.search(r"others dropped +0\b", shown)
 
 
 def test_saved_contacts_are_the_generators(blockboost, crm, tmp_path):

@@ -30,6 +30,10 @@ SERIES = {
     "FallingBehind": {"blockboost_lag_messages": "5000+0x59 5000+900x59 59000-100x400"},
     "Aborts": {"blockboost_aborts_total": counter(0, 1)},
     "DeadLetters": {"blockboost_dead_letters_total": counter(6, 120), "blockboost_records_total": STEADY},
+    "DropRate": {
+        "blockboost_dropped_duplicates_total": counter(180, 3000),
+        "blockboost_resolved_records_total": STEADY,
+    },
     "Memory": {
         "process_resident_memory_bytes": gauge(50, 90),
         "blockboost_memory_budget_bytes": gauge(100, 100),

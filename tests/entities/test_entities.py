@@ -7,7 +7,8 @@ import pytest
 
 from blockboost import BlockBoostError, Outcome
 from blockboost.entities.entities import Entities, ScoredPairs
-from blockboost.entities.storing import Loader, to_values
+from blockboost.unique.kept import MEMORY
+from blockboost_worker.resolver.state import Loader, to_values
 from tests.entities.oracle import batch_groups, partition
 
 
@@ -20,19 +21,19 @@ class Driver:
         self.arrivals, self.times, self.pairs, self.verdicts = {}, {}, {}, {}
         self._sequence, self._waiting = 0, []
 
-    def put(self, record, digest=None, **pairs):
+    def put(self, record, **pairs):
         outcome = Outcome.UPDATED if record in self.arrivals else Outcome.NEW
         self._withdraw(record)
         self.arrivals.setdefault(record, self._sequence)
         self.pairs |= {frozenset((record, other)): probability for other, probability in pairs.items()}
-        return self._send(record, outcome, digest, pairs)
+        return self._send(record, outcome, pairs)
 
-    def resend(self, record, digest=None):
-        return self._send(record, Outcome.UNCHANGED, digest, {})
+    def resend(self, record):
+        return self._send(record, Outcome.UNCHANGED, {})
 
     def delete(self, record):
         self._forget(record)
-        return self._send(record, Outcome.DELETED, None, {})
+        return self._send(record, Outcome.DELETED, {})
 
     def expire(self, before):
         self.flush()
@@ -47,14 +48,13 @@ class Driver:
         return self
 
     def flush(self):
-        """Whether each waiting message is unique."""
         waiting, self._waiting = self._waiting, []
-        records, outcomes, sequences, digests, found = zip(*waiting, strict=True) if waiting else [()] * 5
+        records, outcomes, sequences, found = zip(*waiting, strict=True) if waiting else [()] * 4
         pairs = [(row, *pair) for row, some in enumerate(found) for pair in some.items()]
         rows, left, probability = zip(*pairs, strict=True) if pairs else [()] * 3
         scored = ScoredPairs(np.array(rows, int), pa.array(left, pa.string()), np.array(probability, "f4"))
         identities = pa.array(records, pa.string())
-        return self.entities.apply(identities, outcomes, sequences, digests, scored, sequences).tolist()
+        self.entities.apply(identities, outcomes, sequences, scored, sequences)
 
     def report(self):
         self.flush()
@@ -67,7 +67,11 @@ class Driver:
             del self.reported[record]
         self.reported.update(zip(moved, entities.numbers(slots.moved).tolist(), strict=True))
         self.log += [(record, None) for record in gone]
-        self.log += zip(changed, to_values(entities, slots.changed).to_pylist(), strict=True)
+        self.log += zip(
+            changed,
+            to_values(entities, slots.changed, np.zeros(len(changed), MEMORY)).to_pylist(),
+            strict=True,
+        )
         return dict(self.reported)
 
     def groups(self):
@@ -83,10 +87,9 @@ class Driver:
         loader.finish(next_number)
         self.entities.judge({tuple(pair): match for pair, match in self.verdicts.items()})
 
-    def _send(self, record, outcome, digest, pairs):
+    def _send(self, record, outcome, pairs):
         self.times[record] = self._sequence
-        digest = self._sequence + 1000 if digest is None else digest
-        self._waiting.append((record, outcome, self._sequence, digest, pairs))
+        self._waiting.append((record, outcome, self._sequence, pairs))
         self._sequence += 1
         return self
 
@@ -175,20 +178,6 @@ def test_a_non_match_outranks_a_chain_of_matches():
     assert driver.groups() == ["ab", "c"]
 
 
-def test_only_sure_duplicates_and_identical_resends_are_not_unique():
-    driver = Driver()
-    assert driver.put("a", digest=5).put("b", a=0.998).put("c", a=0.999).flush() == [True, True, False]
-    assert driver.resend("a", digest=5).resend("a", digest=7).flush() == [False, True]
-    assert driver.put("a", digest=7, b=1).put("a", digest=9, b=1).flush() == [False, True]
-    assert driver.delete("c").delete("never seen").flush() == [True, True]
-    assert driver.resend("a", digest=0).resend("a", digest=0).flush() == [True, True]
-
-
-def test_verdicts_overrule_unique():
-    driver = Driver().put("a").judge("a", "b", False).judge("a", "c", True)
-    assert driver.put("b", a=1).put("c").flush() == [True, False]
-
-
 def test_memory_follows_the_live_records():
     driver = Driver()
     for number in range(2000):
@@ -200,7 +189,7 @@ def test_memory_follows_the_live_records():
     assert set(driver.report().values()) == {1}
 
 
-@pytest.mark.parametrize("value", [b"\x01short", b"\x02" + bytes(40), b"\x01" + bytes(43)])
+@pytest.mark.parametrize("value", [b"\x01short", b"\x03" + bytes(72), b"\x01" + bytes(43)])
 def test_a_damaged_value_is_refused(value):
     with pytest.raises(BlockBoostError, match="damaged"):
-        Loader(Entities()).add(pa.array(["a"]), pa.array([value]))
+        Loader(Entities()).add(pa.array(["a"]), pa.array([value], pa.large_binary()))

@@ -42,7 +42,7 @@ def test_entities_follow_inserts_updates_and_deletes(model, rows):
 
 
 def test_a_change_that_the_model_cannot_see_is_not_a_resend(model, person):
-    batch = [person, person, person | {"status": "paid"}, person | {"id": "copy"}]
+    batch = [person, person, person | {"status": "paid"}, person | {"id": "near copy"}]
     resolver = Resolver(model, unique_probability=0.9)
     assert resolver.add([row | {"status": row.get("status", "")} for row in batch]).unique.tolist() == [
         True,

@@ -6,7 +6,7 @@ import pytest
 
 from blockboost import BlockBoostError, Deduplicator, Records, train
 from blockboost.evaluation import evaluate
-from blockboost.training import sampling, study
+from blockboost.training import sampling, trainer
 from blockboost.training.kinds import infer_kind
 from blockboost_worker import contacts as generator
 
@@ -34,7 +34,7 @@ def test_the_same_seed_gives_the_same_model_however_the_records_arrive(few):
 
 
 def test_a_sample_of_a_large_input_keeps_duplicates_together(contacts, monkeypatch):
-    monkeypatch.setattr(study, "_SAMPLE", 300)
+    monkeypatch.setattr(trainer, "_SAMPLE", 300)
     monkeypatch.setattr(sampling, "_ROWS_AT_ONCE", 500)
     model = train(contacts[0], expect=3000)
     assert not model.summary.notes
@@ -90,7 +90,8 @@ def test_a_flood_in_the_training_data_does_not_become_a_placeholder(few):
     assert {str(row) for row in range(700, 3700)} <= set(pairs["right"].to_pylist())
 
 
-def test_event_ids_get_no_weight_and_order_numbers_decide(contacts):
+@pytest.mark.parametrize("treat_as", ["auto", "things"])
+def test_order_numbers_decide_and_event_ids_do_not(contacts, treat_as):
     rng, customers, orders, retries = random.Random(0), contacts[0].to_pylist()[:900], [], set()
     for row in range(3000):
         if row > 20 and rng.random() < 0.05:
@@ -110,8 +111,8 @@ def test_event_ids_get_no_weight_and_order_numbers_decide(contacts):
                 "sent": f"2026-01-01 {row // 600}:{row // 10 % 60:02}:{row % 10:02}",
             }
         )
-    model = train(orders, expect=3000)
-    assert set(model.summary.ignored) == {"event", "sent"}
+    model = train(orders, expect=3000, treat_as=treat_as)
+    assert set(model.summary.ignored) == ({"event", "sent"} if treat_as == "things" else {"sent"})
     assert {pair.right for pair in Deduplicator(model).add(orders) if pair.probability > 0.9} == retries
 
 

@@ -111,7 +111,7 @@ def test_times_come_from_the_message_or_from_a_field_in_any_unit():
     messages = [message({"id": 1, "at": value}) for value in values]
     decoded = decoder(time_field="at").decode(messages)
     assert decoded.times.tolist() == [1577872800000] * 5 + [0]
-    assert outcomes(decoded) == [("1", {})] * 5 + [Cause.NO_TIME]
+    assert outcomes(decoded) == [("1", {"at": str(value)}) for value in values[:5]] + [Cause.NO_TIME]
     assert decoder().decode(messages).times.tolist() == [5000] * 6
 
 

@@ -7,9 +7,10 @@ from blockboost_worker.resolver.loop import ResolverLoop
 from blockboost_worker.resolver.settings import ResolverSettings
 from blockboost_worker.stream.ledger import OUTCOMES
 from tests.entities.oracle import batch_groups, partition
+from tests.unique.oracle import Oracle
 
 STRICT = 0.9
-"""Lower than the default, so that any model of contacts drops plenty."""
+"""Low, so that any model of contacts drops plenty."""
 
 
 def start(app, **settings):
@@ -44,7 +45,7 @@ def assert_resolved(app, verdicts=None):
         for entry in app.ledger()
         if entry.header.expired_before
     }
-    arrivals, latest, pairs, unique = {}, {}, defaultdict(dict), []
+    arrivals, times, pairs, oracle, unique, dropped = {}, {}, defaultdict(dict), Oracle(), [], {}
 
     def withdraw(id):
         for other in pairs.pop(id, {}):
@@ -58,17 +59,25 @@ def assert_resolved(app, verdicts=None):
             withdraw(id)
         for pair in found:
             pairs[id][pair["left"]] = pairs[pair["left"]][id] = pair["probability"]
-        resent = id in arrivals and message.value() == latest[id][0]
-        duplicate = outcome == "new" and any(pair["probability"] >= STRICT for pair in found)
-        if not (resent or duplicate):
-            unique.append(message)
+        sure = [
+            pair["left"]
+            for pair in sorted(found, key=lambda pair: -pair["probability"])
+            if pair["probability"] >= STRICT
+        ]
+        drop = None
         if outcome == "deleted":
             arrivals.pop(id, None)
+            oracle.forget(id)
         elif outcome != "dead":
             arrivals.setdefault(id, row["sequence"])
-            latest[id] = message.value(), row["time"]
+            times[id], drop = row["time"], oracle.judge(id, json.loads(message.value()), sure)
+        if drop:
+            dropped[row["partition"], row["offset"]] = drop
+        else:
+            unique.append(message)
         if before := expiries.get(row["sequence"]):
-            for id in [id for id in arrivals if latest[id][1] < before]:
+            for id in [id for id in arrivals if times[id] < before]:
+                oracle.forget(id)
                 withdraw(id)
                 del arrivals[id]
 
@@ -76,6 +85,13 @@ def assert_resolved(app, verdicts=None):
     groups = batch_groups(arrivals, standing, verdicts)
     assert partition(entities(app)) == groups
     assert by_partition(app.kafka.read(f"{app.output}-unique")) == by_partition(unique)
+    for message in app.kafka.read(f"{app.output}.dropped"):
+        facts = {name.removeprefix("blockboost."): value.decode() for name, value in message.headers()}
+        place = int(facts["partition"]), int(facts["offset"])
+        rule, originals = dropped.pop(place)
+        assert (facts["rule"], message.value()) == (rule, inputs[place].value())
+        assert facts["duplicate_of"] in originals
+    assert not dropped
     return groups, len(inputs) - len(unique)
 
 

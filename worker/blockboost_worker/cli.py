@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, get_args, get_origin
 
 from blockboost.errors import BlockBoostError
-from blockboost_worker.logs import report_failure
+from blockboost_worker.logs import printable, report_failure
 
 if TYPE_CHECKING:
     from blockboost_worker.settings import BaseSettings
@@ -86,7 +86,7 @@ def _all_setting_names() -> set[str]:
 
 
 def _fail(message: str) -> int:
-    report_failure(" ".join(message.splitlines()))
+    report_failure(printable(" ".join(message.splitlines())))
     return EXIT_MISTAKE
 
 

@@ -19,7 +19,7 @@ def messages(file: RecordFile) -> Iterator[tuple[str, bytes]]:
     """Each record's key and JSON value. Numbered rows carry their number as `id`."""
     done = 0
     for columns in file.columns():
-        ids = file.to_records(columns, done).ids.to_pylist()
+        ids = file.to_records(columns, done, len(next(iter(columns.values()), ()))).ids.to_pylist()
         values = {name: column.to_pylist() for name, column in columns.items()} | {
             file.id_column or "id": ids
         }

@@ -32,6 +32,11 @@ def start_logging() -> None:
     sys.excepthook = lambda *error: logging.getLogger("blockboost").critical("Crashed", exc_info=error)
 
 
+def printable(text: str) -> str:
+    """Field names come from the data, and must not steer the terminal."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
 def report_failure(message: str) -> None:
     """A command's last line, in the form that its other lines have."""
     if any(isinstance(handler.formatter, JsonFormatter) for handler in logging.root.handlers):

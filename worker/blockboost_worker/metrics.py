@@ -55,6 +55,11 @@ BUILD_PROGRESS = Gauge(
 # The resolver and look-ups
 RESOLVED = Counter("blockboost_resolved_records", "Messages that the resolver applied.")
 DROPPED = Counter("blockboost_dropped_duplicates", "Messages that were kept out of the unique topic.")
+UNIQUE = Counter(
+    "blockboost_unique_messages",
+    "Messages that `unique` judged: `kept`, or the rule that dropped them.",
+    ["result"],
+)
 ENTITY_CHANGES = Counter("blockboost_entity_changes", "Records that got, changed or lost their entity.")
 RESOLVER_RECORDS = Gauge("blockboost_resolver_live_records", "Records that have an entity.")
 LOOKUP_SECONDS = Histogram("blockboost_lookup_seconds", "Time to answer a look-up.", buckets=_SECONDS)
@@ -76,6 +81,8 @@ INDEX_RECALL.set(math.nan)
 # A series that starts at zero shows its first rise to `rate` and `increase`.
 for _outcome in ("new", "updated", "unchanged", "deleted", "dead"):
     RECORDS.labels(_outcome)
+for _result in ("kept", "copy", "unique-ignore", "unique-by", "unique-probability"):
+    UNIQUE.labels(_result)
 for _cause in Cause:
     DEAD_LETTERS.labels(_cause.value)
 

@@ -1,6 +1,7 @@
 """`blockboost train`: a model from a file or from topics."""
 
 from collections.abc import Callable, Iterator
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Self
 
@@ -32,8 +33,9 @@ class Settings(TrainingSettings, FileSettings, MessageSettings):
 
 
 def run(settings: Settings) -> None:
+    from blockboost.unique.advice import Advisor
     from blockboost_worker.display.models import show_borderline_pairs, show_model
-    from blockboost_worker.display.terminal import console, heading
+    from blockboost_worker.display.terminal import console, heading, plain
     from blockboost_worker.files.modelling import train
     from blockboost_worker.files.output import check_destination
 
@@ -45,6 +47,11 @@ def run(settings: Settings) -> None:
     out = console()
     show_model(out, model)
     show_borderline_pairs(out, model, batches())
+    advisor = Advisor()
+    for records in takewhile(lambda _: advisor.wants_more, batches()):
+        advisor.add_records(records)
+    for advice in advisor.advice():
+        out.print(heading("To drop retries"), plain(f" {advice}"), sep="\n", soft_wrap=True)
     out.print(heading(f"Saved to {settings.out}"))
 
 

@@ -89,22 +89,21 @@ def _show_answers(out: Console, pipeline: Pipeline, records: Records, matches: l
     for id in sorted(pipeline.entities, key=int):
         members[pipeline.entities[id]].append(id)
     entity = min(members, key=lambda entity: abs(len(members[entity]) - _SHOWN_MEMBERS))
-    out.print(heading(f"3. One id per person, and a topic without duplicates. This is entity {entity}"))
+    out.print(heading(f"3. One id per person, and a topic without copies. This is entity {entity}"))
     shown = table("id", *_SHOWN_FIELDS, "unique topic")
     for id in members[entity]:
         values = (plain(records.fields[field][int(id)].as_py() or "") for field in _SHOWN_FIELDS)
         shown.add_row(id, *values, plain("passed") if id in pipeline.unique else plain("dropped", "yellow"))
     out.print(shown)
-    first: dict[str, str] = {}
-    for earlier, later in (sorted(pair, key=int) for pair in matches):
-        first[later] = min(first.get(later, earlier), earlier, key=int)
-    people, dropped = len(records) - len(first), len(records) - len(pipeline.unique)
-    # Partitions change the order, so any one of a person's records may be the one that passes.
-    lost = people - len({first.get(id, id) for id in pipeline.unique})
+    people = len(records) - len({max(pair, key=int) for pair in matches})
+    rows = list(zip(*(column.to_pylist() for column in records.fields.values()), strict=True))
+    kept = {rows[int(id)] for id in pipeline.unique}
+    dropped = [row for id, row in enumerate(rows) if str(id) not in pipeline.unique]
+    copies = sum(row in kept for row in dropped)
     figures = {
         "entities": f"{len(members):,}, for {people:,} real people",
-        "duplicates dropped": f"{dropped - lost:,} of {len(first):,}: only the sure ones",
-        "dropped by mistake": f"{lost:,} of the {people:,} people",
+        "copies dropped": f"{copies:,}, each the same as a kept record in every field but its id",
+        "others dropped": f"{len(dropped) - copies:,}",
     }
     out.print(facts(figures))
 

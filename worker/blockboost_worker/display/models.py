@@ -13,11 +13,16 @@ from blockboost_worker.display.terminal import facts, heading, plain, side_by_si
 _BORDERLINE_PAIRS = 3
 _BORDERLINE_RECORDS = 50_000
 _BAR_CELLS = 40
+_TREATED_AS = {
+    "events": "Treated as events: only retries match. For people or goods, pass --treat-as things.",
+    "things": "Treated as things: descriptions of the same one match. For events, pass --treat-as events.",
+}
 
 
 def show_model(out: Console, model: Model) -> None:
     summary, importance = model.summary, model.importance()
     out.print(heading(f"Model {model.id}, trained on {summary.records:,} records"))
+    out.print(plain(f" {_TREATED_AS[summary.treated_as]}"))
     fields = table("field", "kind", "missing", "importance", "", numbers=(2, 3))
     for field in sorted(model.fields, key=lambda field: -importance[field.name]):
         share, missing = importance[field.name], summary.missing_share.get(field.name)

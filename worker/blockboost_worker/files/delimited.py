@@ -15,7 +15,7 @@ from blockboost_worker.files.source import Block, Source
 
 def read_delimited(source: Source, layout: Layout) -> Iterator[pa.Table]:
     """Arrow parses blocks of one full row per line. Other blocks go row by row, at a third of the speed."""
-    names = _unique_names(layout.names)
+    names = unique_names(layout.names)
     unnamed = [name for name, given in zip(names, layout.names, strict=True) if not given]
     blocks = _after_header(source.blocks(), layout.header_end)
     for block in blocks:
@@ -28,7 +28,7 @@ def read_delimited(source: Source, layout: Layout) -> Iterator[pa.Table]:
         yield table.drop_columns([name for name in unnamed if _blank(table[name]).all()])
 
 
-def _unique_names(given: list[str]) -> list[str]:
+def unique_names(given: list[str]) -> list[str]:
     names: dict[str, str] = {}
     for position, name in enumerate(given, 1):
         name = name or f"column{position}"

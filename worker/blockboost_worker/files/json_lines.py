@@ -4,10 +4,13 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.json as arrow_json
 
-from blockboost.tables import MOST_DEPTH
+from blockboost.flattening import MAX_DEPTH
+from blockboost_worker.files.chunk import Chunk
 from blockboost_worker.files.source import Block, Source
 
 MAX_ARRAY_CHARACTERS = 1 << 28
@@ -15,17 +18,17 @@ _ARRAY_BATCH = 20_000
 _SCHEMA_LINES = 100
 _MOST_SCHEMA_KEYS = 500
 
-Rows = list[dict[str, Any]]
+_decode = msgspec.json.Decoder().decode
 
 
-def read_json_lines(source: Source) -> Iterator[pa.Table | Rows]:
+def read_json_lines(source: Source) -> Iterator[Chunk]:
     """Arrow parses blocks whose records all fit the shape of the first ones. Other blocks go line by line."""
     for block in source.blocks():
         table = _parse_regular(block)
-        yield _parse_lines(source, block) if table is None else table
+        yield Chunk(_parse_lines(source, block) if table is None else table, block.text)
 
 
-def read_json_array(source: Source) -> Iterator[Rows]:
+def read_json_array(source: Source) -> Iterator[Chunk]:
     """An array is parsed whole, so its size is limited."""
     text = source.text(MAX_ARRAY_CHARACTERS + 1)
     if len(text) > MAX_ARRAY_CHARACTERS:
@@ -34,7 +37,7 @@ def read_json_array(source: Source) -> Iterator[Rows]:
     if not all(isinstance(row, dict) for row in rows):
         raise source.error("each item of the array must be a JSON object")
     for start in range(0, len(rows), _ARRAY_BATCH):
-        yield rows[start : start + _ARRAY_BATCH]
+        yield Chunk(rows[start : start + _ARRAY_BATCH])
 
 
 def _parse_regular(block: Block) -> pa.Table | None:
@@ -47,7 +50,7 @@ def _parse_regular(block: Block) -> pa.Table | None:
         if not all(row and isinstance(row, dict) for row in first):
             return None
         # Left to itself, Arrow would respell dates, round long numbers and follow any depth.
-        schema = pa.schema(list(_type_of(first, MOST_DEPTH)))
+        schema = pa.schema(list(_type_of(first, MAX_DEPTH)))
         table = arrow_json.read_json(
             pa.BufferReader(data),
             arrow_json.ReadOptions(use_threads=False, block_size=len(data) + 1),
@@ -55,7 +58,16 @@ def _parse_regular(block: Block) -> pa.Table | None:
         )
     except (ValueError, RecursionError):
         return None
-    return table if table.num_rows == block.lines else None
+    return table if table.num_rows == block.lines and not any(map(_may_be_rounded, table.columns)) else None
+
+
+def _may_be_rounded(column: pa.ChunkedArray) -> bool:
+    """Whether it has floats so large that they may have been long whole numbers."""
+    if pa.types.is_struct(column.type):
+        return any(map(_may_be_rounded, column.flatten()))
+    if pa.types.is_list(column.type):
+        return _may_be_rounded(pc.list_flatten(column))
+    return pa.types.is_floating(column.type) and (pc.max(pc.abs(column)).as_py() or 0) >= 2**53
 
 
 def _type_of(values: list[Any], depth: int) -> pa.DataType:
@@ -66,15 +78,13 @@ def _type_of(values: list[Any], depth: int) -> pa.DataType:
         keys = list(dict.fromkeys(key for value in values for key in value))[:_MOST_SCHEMA_KEYS]
         return pa.struct({key: _type_of([value.get(key) for value in values], depth - 1) for key in keys})
     if kinds == {list} and depth:
-        items = _type_of([item for value in values for item in value], depth - 1)
-        # Objects in a list give their values in their own order, which a struct would lose.
-        return pa.list_(pa.string() if pa.types.is_nested(items) else items)
+        return pa.list_(_type_of([item for value in values for item in value], depth - 1))
     if kinds in ({float}, {int, float}):
         return pa.float64()
     return pa.int64() if kinds == {int} else pa.bool_() if kinds == {bool} else pa.string()
 
 
-def _parse_lines(source: Source, block: Block) -> Rows:
+def _parse_lines(source: Source, block: Block) -> list[Any]:
     rows = []
     for line, text in enumerate(block.text.split("\n"), block.first_line):
         if text and not text.isspace():
@@ -86,10 +96,14 @@ def _parse_lines(source: Source, block: Block) -> Rows:
 
 def _loads(source: Source, text: str, line: int, problem: str) -> Any:
     try:
+        return _decode(text)
+    except (ValueError, RecursionError):
+        pass  # Python's own parser is slower, but takes NaN and names the line of a mistake
+    try:
         return json.loads(text)
     except json.JSONDecodeError as error:
         raise source.error(f"{problem} ({error.msg})", line + error.lineno - 1) from None
     except RecursionError:
-        raise source.error(f"a record is nested more than {MOST_DEPTH} deep", line) from None
+        raise source.error(f"a record is nested more than {MAX_DEPTH} deep", line) from None
     except ValueError:
         raise source.error("a number has thousands of digits", line) from None

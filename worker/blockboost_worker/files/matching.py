@@ -3,13 +3,16 @@
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from blockboost import Changes, Index, Model, Outcome, Records
+from blockboost.unique.values import Values
+from blockboost_worker.files.chunk import Chunk
 from blockboost_worker.files.records import RecordFile
 from blockboost_worker.progress import Report
 
@@ -17,34 +20,56 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Matched:
+class Batch:
+    file: RecordFile
+    chunk: Chunk
+    first_row: int
     records: Records
     identities: pa.Array
-    first_row: int
-    changes: Changes
+    changes: Changes | None = None
+    known_values: Values | None = None
+
+    @cached_property
+    def values(self) -> Values:
+        return self.known_values or self.file.values_of(self.chunk)
 
 
-def match_file(file: RecordFile, model: Model, progress: Report | None = None) -> Iterator[Matched]:
+def read_file(file: RecordFile, progress: Report) -> Iterator[Batch]:
+    """Each batch in the file's order, without pairs. Its records have no fields."""
+
+    def batches() -> Iterator[Batch]:
+        for first_row, chunk in file.numbered_chunks(progress, "Reading"):
+            values = file.values_of(chunk)
+            records = file.to_records(values.columns(file.role_columns), first_row, len(values))
+            yield Batch(file, chunk, first_row, records, records.identities(), known_values=values)
+
+    return _ahead(batches())
+
+
+def match_file(file: RecordFile, model: Model, progress: Report | None = None) -> Iterator[Batch]:
     """Each batch with its pairs, in the file's order."""
-    batches = _ahead(file.batches(progress, "Matching"))
-    encoded = _ahead((records, records.identities(), model.encode(records)) for records in batches)
-    return _ahead(_probe(file, Index(model), encoded))
+
+    def batches() -> Iterator[Batch]:
+        for first_row, chunk in file.numbered_chunks(progress, "Matching"):
+            records = file.to_records(file.columns_of(chunk), first_row, len(chunk.table))
+            yield Batch(file, chunk, first_row, records, records.identities())
+
+    encoded = _ahead((batch, model.encode(batch.records)) for batch in _ahead(batches()))
+    return _ahead(_probe(Index(model), encoded))
 
 
-def _probe(
-    file: RecordFile, index: Index, encoded: Iterator[tuple[Records, pa.Array, np.ndarray]]
-) -> Iterator[Matched]:
-    done = 0
-    for records, identities, codes in encoded:
-        changes = index.apply(identities, codes, np.arange(done, done + len(records)))
-        # On a topic this would be an update. In a file it is more often two exports with the same ids.
-        for row in np.flatnonzero(changes.outcomes == Outcome.UPDATED)[:1]:
-            raise file.source.error(
-                f"record {done + row + 1:,} has the id {records.ids[row].as_py()!r} of an earlier, different "
-                "record; name a unique column with --id, or number the rows with --id ''"
+def _probe(index: Index, encoded: Iterator[tuple[Batch, np.ndarray]]) -> Iterator[Batch]:
+    for batch, codes in encoded:
+        changes = index.apply(batch.identities, codes, batch.first_row + np.arange(len(codes)))
+        # An event's id returns with its retries. Among things, it more often means two exports in one file.
+        updates = np.flatnonzero(changes.outcomes == Outcome.UPDATED)
+        if len(updates) and index.model.summary.treated_as == "things":
+            raise batch.file.source.error(
+                f"record {batch.first_row + updates[0] + 1:,} has the id "
+                f"{batch.records.ids[updates[0]].as_py()!r} of an earlier, different record; "
+                "name a unique column with --id, or number the rows with --id ''"
             )
-        yield Matched(records, identities, done, changes)
-        done += len(records)
+        yield replace(batch, changes=changes)
 
 
 def _ahead(items: Iterator[T], depth: int = 2) -> Iterator[T]:

@@ -86,7 +86,9 @@ def _escaped(column: pa.Array) -> pa.Array:
     starts = data[bounds[:-1][np.diff(bounds) > 0]]
     if np.isin(starts, list(_FORMULA_STARTS + b" ")).any():
         guarded = pc.replace_substring_regex(column, r"^( *[=+\-@\t\r])", r"'\1", max_replacements=1)
-        column = pc.if_else(pc.match_substring_regex(column, r"^[+-]?\d+(\.\d+)?$"), column, guarded)
+        column = pc.if_else(
+            pc.match_substring_regex(column, r"^[+-]?\d*[.,]?\d+([eE][+-]?\d+)?$"), column, guarded
+        )
     if _SPECIAL[data].any():
         quote, blank = strings.from_texts(['"', ""])
         quoted = pc.binary_join_element_wise(quote, pc.replace_substring(column, '"', '""'), quote, blank)

@@ -16,6 +16,7 @@ def read_parquet(source: Source) -> Iterator[pa.Table]:
             # Parquet is read from its end, so a compressed copy must be unpacked first.
             reader = pq.ParquetFile(pa.BufferReader(stream.read()) if source.compression else file)
             names = [name for name in reader.schema_arrow.names if not name.startswith("__index_level_")]
+            yield reader.schema_arrow.empty_table().select(names)  # so that a file with no rows has its types
             done = 0
             for batch in reader.iter_batches(_BATCH_ROWS, use_threads=False):
                 done += batch.num_rows

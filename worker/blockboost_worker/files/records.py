@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -12,10 +13,12 @@ import pyarrow.compute as pc
 
 from blockboost import strings
 from blockboost.errors import BlockBoostError
-from blockboost.records import Records, find_column
+from blockboost.records import Records, find_column, nested_columns
 from blockboost.tables import text_columns
-from blockboost_worker.files.delimited import read_delimited
-from blockboost_worker.files.layout import find_layout
+from blockboost.unique.values import Values
+from blockboost_worker.files.chunk import Chunk
+from blockboost_worker.files.delimited import read_delimited, unique_names
+from blockboost_worker.files.layout import Layout, find_layout
 from blockboost_worker.files.settings import FileSettings
 from blockboost_worker.files.source import Source
 from blockboost_worker.progress import Report
@@ -28,6 +31,7 @@ _OTHER_MAGIC = {
     b"\xd0\xcf\x11\xe0": "an Excel workbook; save it as CSV",
     b"\x1f\x8b": "compressed with gzip; end its name in .gz",
 }
+_START_BYTES = 4096
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 
@@ -36,7 +40,7 @@ class RecordFile:
 
     def __init__(self, path: Path, settings: FileSettings | None = None) -> None:
         self.source = Source(path, settings.encoding if settings else None)
-        self._settings = settings or FileSettings()
+        self.settings = settings or FileSettings()
         self._renames: dict[str, str] = {}
 
     @cached_property
@@ -56,38 +60,57 @@ class RecordFile:
     @cached_property
     def id_column(self) -> str | None:
         """None if rows are numbered."""
-        given = self._settings.id
+        given = self.settings.id
         return find_column("id", self.names) if given is None else self._find(given, "--id")
+
+    @cached_property
+    def role_columns(self) -> list[str | None]:
+        """The columns of ids, sources and scopes."""
+        return [
+            self.id_column,
+            self._find(self.settings.link, "--link"),
+            self._find(self.settings.scope, "--scope"),
+        ]
+
+    def all_names(self) -> list[str]:
+        """Every column of the file. Unless a header names them, this reads it."""
+        if self.format == "csv" and all(self._layout.names):
+            return unique_names(self._layout.names)
+        names = {name.casefold(): name for columns in self.columns() for name in columns}
+        return list(names.values())
 
     def columns(self) -> Iterator[Columns]:
         """Batches of every column, under the file's own names."""
-        for chunk in self._chunks():
-            try:
-                columns = text_columns(chunk)
-            except BlockBoostError as error:
-                raise self.source.error(str(error)) from None
-            if columns and len(next(iter(columns.values()))):
-                yield columns
+        return (self.columns_of(chunk) for _, chunk in self.numbered_chunks())
+
+    def columns_of(self, chunk: Chunk) -> Columns:
+        with self._named_in_errors():
+            return text_columns(chunk.table)
+
+    def values_of(self, chunk: Chunk) -> Values:
+        id_column = self.id_column
+        with self._named_in_errors():
+            return Values.of(chunk.table).with_id(id_column)
+
+    def numbered_chunks(self, progress: Report | None = None, stage: str = "") -> Iterator[tuple[int, Chunk]]:
+        """Each chunk that has rows, after the number of its first."""
+        done = 0
+        for chunk in self.chunks():
+            if count := len(chunk.table):
+                if progress:
+                    progress(stage, done + count, round((done + count) / (self.source.share_read or 1)))
+                yield done, chunk
+                done += count
 
     def batches(self, progress: Report | None = None, stage: str = "Reading") -> Iterator[Records]:
-        done = 0
-        for columns in self.columns():
-            records = self.to_records(columns, done)
-            done += len(records)
-            if progress:
-                progress(stage, done, round(done / (self.source.share_read or 1)))
-            yield records
+        for first_row, chunk in self.numbered_chunks(progress, stage):
+            yield self.to_records(self.columns_of(chunk), first_row, len(chunk.table))
 
     def read(self, progress: Report | None = None) -> Records:
         return Records.concat(list(self.batches(progress)))
 
-    def to_records(self, columns: Columns, first_row: int) -> Records:
-        rows = len(next(iter(columns.values())))
-        roles = [
-            self.id_column,
-            self._find(self._settings.link, "--link"),
-            self._find(self._settings.scope, "--scope"),
-        ]
+    def to_records(self, columns: Columns, first_row: int, rows: int) -> Records:
+        roles = self.role_columns
         ids, sources, scopes = (_trimmed(columns, name, rows) if name else None for name in roles)
         if ids is None:
             ids = strings.from_numbers(np.arange(first_row, first_row + rows)).cast(pa.string())
@@ -104,8 +127,11 @@ class RecordFile:
         """Read a column such as `First Name` as the field `first_name`, and say which fields are absent."""
         found = {field: self._column_like(field) for field in fields}
         self._renames = {column: field for field, column in found.items() if column}
-        absent = ", ".join(field for field, column in found.items() if not column)
-        if self.names and not self._renames:
+        lacking = [
+            field for field, column in found.items() if not (column or nested_columns(field, self.names))
+        ]
+        absent = ", ".join(lacking)
+        if self.names and len(lacking) == len(found):
             raise self.source.error(
                 f"it has none of the model's fields ({absent}), only {', '.join(self.names)}"
             )
@@ -129,23 +155,43 @@ class RecordFile:
             raise self.source.error(f"{flag} names {name}, but the columns are {', '.join(self.names)}")
         return found
 
-    def _chunks(self) -> Iterator[Any]:
-        source, settings = self.source, self._settings
+    @cached_property
+    def format(self) -> Literal["parquet", "json", "csv"]:
+        source = self.source
         for magic, problem in _OTHER_MAGIC.items():
             if source.head.startswith(magic):
                 raise source.error(f"this is {problem}")
         if source.suffix == ".parquet" or source.head.startswith(_PARQUET_MAGIC + b"\x15"):
+            return "parquet"
+        if not self._start and len(source.head) < _START_BYTES:
+            raise source.error("the file is empty")
+        return "json" if source.suffix in _JSON_SUFFIXES or re.match(r'(\[\s*)?{\s*"', self._start) else "csv"
+
+    def chunks(self) -> Iterator[Chunk]:
+        if self.format == "parquet":
             from blockboost_worker.files.parquet import read_parquet
 
-            return read_parquet(source)
-        start = source.head[:4096].decode(source.encoding, "ignore").lstrip()
-        if not start and len(source.head) < 4096:
-            raise source.error("the file is empty")
-        if source.suffix in _JSON_SUFFIXES or re.match(r'(\[\s*)?{\s*"', start):
+            return map(Chunk, read_parquet(self.source))
+        if self.format == "json":
             from blockboost_worker.files.json_lines import read_json_array, read_json_lines
 
-            return read_json_array(source) if start.startswith("[") else read_json_lines(source)
-        return read_delimited(source, find_layout(source, settings.separator, settings.header_line))
+            return (read_json_array if self._start.startswith("[") else read_json_lines)(self.source)
+        return map(Chunk, read_delimited(self.source, self._layout))
+
+    @cached_property
+    def _start(self) -> str:
+        return self.source.head[:_START_BYTES].decode(self.source.encoding, "ignore").lstrip()
+
+    @cached_property
+    def _layout(self) -> Layout:
+        return find_layout(self.source, self.settings.separator, self.settings.header_line)
+
+    @contextmanager
+    def _named_in_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except BlockBoostError as error:
+            raise self.source.error(str(error)) from None
 
 
 def _trimmed(columns: Columns, name: str, rows: int) -> pa.Array:

@@ -8,8 +8,9 @@ import msgspec
 from blockboost import Records, strings
 from blockboost.deduplicator import Pairs
 from blockboost.errors import BlockBoostError
+from blockboost.flattening import Fields, as_text
 from blockboost_worker.messages.causes import BadMessage
-from blockboost_worker.messages.fields import MAX_FIELDS, Fields, as_text, flatten, rename
+from blockboost_worker.messages.fields import MAX_FIELDS, fields_of, rename
 from blockboost_worker.messages.settings import MessageSettings
 from blockboost_worker.stream.step import Engine
 
@@ -27,7 +28,7 @@ class Query:
             raise BlockBoostError(f"name the record's input with ?topic=, one of {', '.join(settings.input)}")
         topic = topic or settings.input[0]
         try:
-            fields = flatten(msgspec.json.decode(body))
+            fields = fields_of(msgspec.json.decode(body))
         except (ValueError, RecursionError, BadMessage):
             raise BlockBoostError("the body must be one JSON object, nested at most 32 deep") from None
         if len(fields) > MAX_FIELDS:

@@ -5,8 +5,9 @@ from typing import Any
 
 from confluent_kafka import Message
 
+from blockboost.flattening import Fields
 from blockboost_worker.messages.causes import BadMessage, Cause
-from blockboost_worker.messages.fields import Fields, flatten
+from blockboost_worker.messages.fields import fields_of
 from blockboost_worker.messages.keys import ObjectKey
 
 DELETE, TRUNCATE = "d", "t"
@@ -24,16 +25,16 @@ def is_envelope(document: Any) -> bool:
     )
 
 
-def open_envelope(envelope: dict[str, Any]) -> tuple[str, Fields]:
+def open_envelope(envelope: dict[str, Any], exact: bool) -> tuple[str, Fields]:
     """The operation, and the row after it or, for a delete, what is known of the row before it."""
     operation = envelope["op"]
     if operation in _WRITES:
-        fields = flatten(envelope["after"])
+        fields = fields_of(envelope["after"], exact)
         _replace_placeholders(fields, envelope.get("before"))
         return operation, fields
     if operation not in (DELETE, TRUNCATE):
         raise BadMessage(Cause.UNDECODABLE)
-    return operation, _known_before(flatten(envelope.get("before") or {}))
+    return operation, _known_before(fields_of(envelope.get("before") or {}))
 
 
 def is_flattened(key: ObjectKey, fields: Fields, message: Message) -> bool:
@@ -59,7 +60,7 @@ def _replace_placeholders(fields: Fields, before: Any) -> None:
     """PostgreSQL does not send a large value that an update left unchanged."""
     if _PLACEHOLDERS.isdisjoint(fields.values()):
         return
-    earlier = flatten(before or {})
+    earlier = fields_of(before or {})
     for name, value in fields.items():
         if value in _PLACEHOLDERS:
             fields[name] = None if earlier.get(name) in _PLACEHOLDERS else earlier.get(name)

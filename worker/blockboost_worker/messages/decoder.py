@@ -12,9 +12,11 @@ import pyarrow as pa
 from confluent_kafka import Message
 
 from blockboost.errors import BlockBoostError
+from blockboost.flattening import Fields
+from blockboost.payloads import EMPTY_PAYLOAD, columns_from_payloads
 from blockboost.records import Records
+from blockboost.unique.values import Values
 from blockboost_worker.messages.causes import UNREADABLE, BadMessage, Cause, StopReading
-from blockboost_worker.messages.payloads import EMPTY_PAYLOAD, columns_from_payloads
 from blockboost_worker.messages.reader import Habits, MessageReader, Row
 from blockboost_worker.messages.registry import Registry
 from blockboost_worker.messages.settings import MessageSettings
@@ -92,6 +94,21 @@ class Decoder:
             topics=np.fromiter(map(self._topic_numbers.__getitem__, topics), np.int32, count),
             payloads=payloads,
         )
+
+    def values(self, messages: Sequence[Message | None], topics: Sequence[str], ids: Sequence[str]) -> Values:
+        """The exact values of records that were decoded before, to these ids. None stands for a delete."""
+        found: list[tuple[Fields, str | None]] = []
+        try:
+            for message, topic, id in zip(messages, topics, ids, strict=True):
+                found.append(({}, None) if message is None else self.readers[topic].read_exactly(message, id))
+        except StopReading as stop:
+            raise BlockBoostError(str(stop)) from None
+        except (BadMessage, *UNREADABLE):
+            raise BlockBoostError(
+                f"a message of {topics[len(found)]} that the worker read cannot be read here: "
+                "give the resolver the worker's --registry and --key-format"
+            ) from None
+        return Values.from_fields([fields for fields, _ in found], [name for _, name in found])
 
     def _read(self, messages: Sequence[Message], topics: list[str]) -> tuple[list[Row], dict[int, Cause]]:
         rows: list[Row] = []

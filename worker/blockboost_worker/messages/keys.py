@@ -3,8 +3,9 @@
 import msgspec
 from confluent_kafka import Message
 
+from blockboost.flattening import Fields, as_text
 from blockboost_worker.messages.causes import UNREADABLE, BadMessage
-from blockboost_worker.messages.fields import Fields, as_text, flatten
+from blockboost_worker.messages.fields import fields_of
 from blockboost_worker.messages.formats import Parser
 from blockboost_worker.messages.registry import Registry
 
@@ -38,7 +39,7 @@ class KeyReader:
                     document, name = msgspec.msgpack.decode(data), ""
                 else:
                     document, name = self._parser.parse(data, message)
-                return ObjectKey(flatten(document), name) if type(document) is dict else as_text(document)
+                return ObjectKey(fields_of(document), name) if type(document) is dict else as_text(document)
             except (BadMessage, RecursionError, *UNREADABLE):
                 pass
         return data.decode("utf-8", "backslashreplace")

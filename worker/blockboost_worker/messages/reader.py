@@ -3,12 +3,13 @@
 import msgspec
 from confluent_kafka import Message
 
+from blockboost.flattening import Fields, as_text
+from blockboost.payloads import to_payload
 from blockboost_worker.messages import debezium
 from blockboost_worker.messages.causes import BadMessage, Cause, StopReading
-from blockboost_worker.messages.fields import MAX_FIELDS, Fields, as_text, flatten, rename
+from blockboost_worker.messages.fields import MAX_FIELDS, fields_of, rename, rename_apart
 from blockboost_worker.messages.formats import Parser
 from blockboost_worker.messages.keys import Key, KeyReader, ObjectKey, id_from_columns
-from blockboost_worker.messages.payloads import to_payload
 from blockboost_worker.messages.registry import Registry
 from blockboost_worker.messages.settings import MessageSettings
 from blockboost_worker.messages.times import milliseconds
@@ -17,6 +18,7 @@ MAX_MESSAGE_BYTES = 2 << 20
 # With its code and identity, a record must fit in one message of the state topic.
 MAX_PAYLOAD_BYTES = 512 << 10
 MAX_ID_LENGTH = 1000
+KEY_FIELD = "@key"
 _SEPARATOR = "\x1f"
 # Keys are believed to be ids while they outnumber the exceptions by this much.
 _KEY_TRUST = 9
@@ -49,17 +51,32 @@ class MessageReader:
         self._topic, self._compacted = topic, compacted
         self._keys = KeyReader(settings.key_format, registry)
         self._renames = settings.renames_for(topic)
-        self._id_names = (settings.id,) if settings.id else ("id", "Id", "ID")
-        self._id_is_required = settings.id is not None
+        self._id_names = ("id", "Id", "ID") if settings.id is None else (settings.id,) * bool(settings.id)
+        self._id_is_required = bool(settings.id)
         self._scope, self._link, self._time_field = settings.scope, settings.link, settings.time_field
         self._skip_truncates = settings.skip_truncates
 
     def read(self, message: Message) -> Row:
         """Raises `BadMessage`, `RecursionError` or one of `UNREADABLE` for a dead letter."""
+        key, operation, fields = self.open(message)
+        if fields is None:
+            return self._tombstone(key, message)
+        if self._renames:
+            rename(fields, self._renames)
+        if operation:
+            self.is_debezium = True
+            if operation == debezium.TRUNCATE:
+                self._refuse_truncate(message)
+            if operation == debezium.DELETE:
+                return self._delete(key, fields)
+        return self._record(message, key, fields, bool(operation))
+
+    def open(self, message: Message, exact: bool = False) -> tuple[Key, str, Fields | None]:
+        """The key, Debezium's operation if there is one, and the fields, which a tombstone lacks."""
         value, key_bytes = message.value(), message.key()
         key = self._keys.read(key_bytes, message) if key_bytes else ""
         if value is None:
-            return self._tombstone(key, message)
+            return key, "", None
         if len(value) > MAX_MESSAGE_BYTES:
             raise BadMessage(Cause.TOO_LARGE)
         fields, operation = None, ""
@@ -71,24 +88,43 @@ class MessageReader:
         if fields is None:
             document, _ = self.parser.parse(value, message)
             if document is None:
-                return self._tombstone(key, message)
+                return key, "", None
             if debezium.is_envelope(document):
-                operation, fields = debezium.open_envelope(document)
+                operation, fields = debezium.open_envelope(document, exact)
             else:
-                fields = flatten(document)
+                fields = fields_of(document, exact)
         if not operation and type(key) is ObjectKey and debezium.is_flattened(key, fields, message):
             operation, fields = debezium.open_flattened(fields)
         if len(fields) > MAX_FIELDS:
             raise BadMessage(Cause.TOO_LARGE)
+        return key, operation, fields
+
+    def read_exactly(self, message: Message, id: str) -> tuple[Fields, str | None]:
+        """Every value of a record whose id is known, and the name of the field that holds that id.
+
+        Nothing that could tell two records apart is lost here, so renaming neither joins nor drops a field.
+        """
+        key, operation, fields = self.open(message, exact=True)
+        assert fields is not None
         if self._renames:
-            rename(fields, self._renames)
-        if operation:
-            self.is_debezium = True
-            if operation == debezium.TRUNCATE:
-                self._refuse_truncate(message)
-            if operation == debezium.DELETE:
-                return self._delete(key, fields)
-        return self._record(message, key, fields, bool(operation))
+            fields = rename_apart(fields, self._renames)
+        columns: Fields = (
+            {KEY_FIELD: key} if isinstance(key, str) else rename_apart(key.columns, self._renames)
+        )
+        names = (*columns, *self._id_names) if operation else self._id_names
+        id_name = next((name for name in names if name in fields and as_text(fields[name]) == id), None)
+        key_is_id = key == id or (not isinstance(key, str) and id_from_columns(key.columns) == id)
+        if id_name is None and not operation and not (key_is_id and self._compacted):
+            self._check_id(id, fields)
+        if key and not key_is_id and not operation:
+            fields |= _key_fields(columns, fields)
+        return fields, id_name
+
+    def _check_id(self, id: str, fields: Fields) -> None:
+        if not id.startswith(f"{self._topic}:") and id in map(as_text, fields.values()):
+            raise StopReading(
+                "the worker finds ids in another field: give the resolver its --id and --rename"
+            )
 
     def _record(self, message: Message, key: Key, fields: Fields, keyed: bool) -> Row:
         habits = self.habits
@@ -97,7 +133,7 @@ class MessageReader:
             fields |= key_columns
         scope = _take_part(fields, self._scope, Cause.NO_SCOPE) if self._scope else ""
         source = _take_part(fields, self._link, Cause.NO_SOURCE) if self._link else habits.source
-        time = milliseconds(fields.pop(self._time_field, None)) if self._time_field else 0
+        time = milliseconds(fields.get(self._time_field)) if self._time_field else 0
         if keyed and key_id:
             id = key_id
             for name in key_columns or self._id_names:
@@ -173,6 +209,20 @@ class MessageReader:
             f"{message.offset()}); take a new snapshot into an empty topic and start under a new --name, "
             "or pass --skip-truncates to keep the old records"
         )
+
+
+def _key_fields(columns: Fields, fields: Fields) -> Fields:
+    """A key may be all that tells one device's reading from another's, so it counts as a value.
+
+    One that repeats a field is noted as that field's name, so that ignoring the field ignores the key too.
+    """
+    holders = {as_text(value): name for name, value in sorted(fields.items())}
+    noted: Fields = {}
+    for column, value in columns.items():
+        text = as_text(value)
+        name = KEY_FIELD if column == KEY_FIELD else f"{KEY_FIELD}.{column}"
+        noted[name] = f"\0{holders[text]}" if text in holders else text
+    return noted
 
 
 def _take_part(fields: Fields, name: str, cause: Cause) -> str:

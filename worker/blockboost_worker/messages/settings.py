@@ -9,7 +9,9 @@ from blockboost_worker.connection import ConnectionSettings, dotted_settings
 
 class MessageSettings(ConnectionSettings):
     input: list[str] = Field(min_length=1, description="The topic of records. Several are several sources.")
-    id: str | None = Field(default=None, description="The field that identifies a record (default: id).")
+    id: str | None = Field(
+        default=None, description="The field that identifies a record (default: id); '' for none."
+    )
     scope: str | None = Field(
         default=None, description="A field such as the tenant. Records in different scopes never pair."
     )

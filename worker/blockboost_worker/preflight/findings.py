@@ -3,6 +3,8 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+from blockboost_worker.logs import printable
+
 
 class Level(StrEnum):
     OK = "ok"
@@ -16,6 +18,4 @@ class Finding(NamedTuple):
     text: str
 
     def __str__(self) -> str:
-        # Field names come from messages, and must not steer the terminal.
-        text = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in self.text)
-        return f"{self.level:<6}{text}"
+        return f"{self.level:<6}{printable(self.text)}"

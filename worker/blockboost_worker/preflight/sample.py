@@ -5,15 +5,16 @@ from collections import Counter
 from collections.abc import Iterator
 
 import pyarrow.compute as pc
-from confluent_kafka import Message
+from confluent_kafka import Message, TopicPartition
 
+from blockboost.unique.advice import Advisor
 from blockboost_worker.messages.causes import StopReading
-from blockboost_worker.messages.decoder import Decoded
+from blockboost_worker.messages.decoder import Decoded, Decoder
 from blockboost_worker.messages.reader import MessageReader
 from blockboost_worker.messages.topic_records import input_decoder
 from blockboost_worker.preflight.findings import Finding, Level
 from blockboost_worker.stream.application import Application
-from blockboost_worker.stream.reader import TopicReader
+from blockboost_worker.stream.reader import TopicReader, place_of
 
 # The first pause is a tenth of a second, and each is twice the last.
 _LONGEST_REGISTRY_PAUSE = 0.5
@@ -36,15 +37,29 @@ def check_sample(app: Application, topic: str, size: int) -> Iterator[Finding]:
         yield Finding(Level.OK, f"{topic}: {usable - deletes:,} records and {deletes:,} deletes, as {kind}")
         yield _identity(topic, reader)
         yield from _fields(decoded)
+        yield from _retries(topic, messages, decoded, decoder)
 
 
 def _first_messages(app: Application, topic: str, size: int) -> list[Message]:
-    messages: list[Message] = []
-    with TopicReader(app, topic) as reader:
-        for batch in reader.read_to_end(reader.ends(committed=True)):
-            messages += batch
-            if len(messages) >= size:
-                break
+    """As many from each partition, since a retry may be on another one than its event."""
+    places, messages = app.places([topic]), []
+    ends = app.ends(places, committed=True)
+    filled = [
+        partition
+        for (_, partition), start in app.beginnings(places).items()
+        if start < ends[topic, partition]
+    ]
+    with TopicReader(app, topic, filled) as reader:
+        wanted = dict.fromkeys(filled, -(-size // max(1, len(filled))))
+        unfinished = {partition: ends[topic, partition] for partition in filled}
+        for batch in reader.read_to_end(unfinished):
+            for message in batch:
+                _, partition = place_of(message)
+                wanted[partition] -= 1
+                if wanted[partition] >= 0:
+                    messages.append(message)
+                elif unfinished.pop(partition, None):
+                    reader.consumer.pause([TopicPartition(topic, partition)])
     return messages[:size]
 
 
@@ -76,3 +91,12 @@ def _fields(decoded: Decoded) -> Iterator[Finding]:
         values = column.filter(pc.not_equal(column, ""))
         filled, distinct = len(values) / max(records, 1), len(values.unique())
         yield Finding(Level.DETAIL, f"{name:<{width}}  {filled:>4.0%} filled  {distinct:>7,} distinct")
+
+
+def _retries(topic: str, messages: list[Message], decoded: Decoded, decoder: Decoder) -> Iterator[Finding]:
+    rows = [row for row in range(len(messages)) if row not in decoded.dead and not decoded.deletes[row]]
+    records, advisor = decoded.records.take(rows), Advisor()
+    values = decoder.values([messages[row] for row in rows], [topic] * len(rows), records.ids.to_pylist())
+    advisor.add(values, records.identities())
+    for advice in advisor.advice():
+        yield Finding(Level.WARN, f"{topic}: of these, {advice}")

@@ -4,6 +4,7 @@ import contextlib
 import logging
 import threading
 import time
+from collections.abc import Iterator
 
 import msgspec
 import numpy as np
@@ -11,16 +12,17 @@ import pyarrow as pa
 from confluent_kafka import Message
 
 from blockboost import Outcome
-from blockboost.entities.digests import UNKNOWN, digest_values
 from blockboost.entities.entities import Entities, ScoredPairs
-from blockboost.entities.storing import Loader
 from blockboost.errors import BlockBoostError
+from blockboost.unique.sieve import Sieve
 from blockboost_worker import metrics
 from blockboost_worker.feedback import LatestVerdicts
 from blockboost_worker.resolver.follower import Cursor, Follower, Stretch
-from blockboost_worker.resolver.originals import LOSS_REMEDY, Originals
+from blockboost_worker.resolver.originals import LOSS_REMEDY
 from blockboost_worker.resolver.outputs import Outputs
 from blockboost_worker.resolver.settings import ResolverSettings
+from blockboost_worker.resolver.state import Loader
+from blockboost_worker.resolver.unique import UniqueStage
 from blockboost_worker.stream import ledger
 from blockboost_worker.stream.application import Application, Stopped
 from blockboost_worker.stream.columns import as_numpy
@@ -52,6 +54,10 @@ class Checkpoint(msgspec.Struct):
     entities: tuple[str, str] | None = None
     """The name and id of the topic that holds every entity."""
     unique: str | None = None
+    digests: tuple[str, str] | None = None
+    """The id of the unique topic and the digester's fingerprint, with which the state's digests were made."""
+    names_seen: bool = False
+    """Records have had every field that the digester names."""
 
 
 class ResolverLoop:
@@ -68,7 +74,7 @@ class ResolverLoop:
         """Messages that have been resolved and committed, in all the application's life."""
         self._embedded = embedded
         self._visited = 0
-        self._entities = Entities(settings)
+        self._entities, self._sieve = Entities(settings), Sieve(settings)
         self._verdicts = LatestVerdicts()
         self._budget = MemoryBudget(
             settings.memory_budget, "give the resolver more memory, or start the shard that it is waiting for"
@@ -94,14 +100,15 @@ class ResolverLoop:
         stack.callback(self._committer.close)
         self._checkpoint = self._take_over(self._committer.claim())
         self.committed = self._checkpoint.cursor.sequence + 1
-        self._restore()
+        self._unique = stack.enter_context(UniqueStage(app, settings, self._sieve, self._outputs))
+        memory = self._restore()
         self._fill_entities_topic()
+        self._remember_kept_records(memory)
 
         self._feedback = stack.enter_context(TopicReader(app, app.topics.feedback))
         self._judge([message for messages in self._feedback.read_to_end() for message in messages])
-        least = min(settings.entity_probability, settings.unique_probability)
+        least = min(settings.entity_probability, settings.unique_probability or 1)
         self._follower = stack.enter_context(Follower(app, self._checkpoint.cursor, least))
-        self._originals = stack.enter_context(Originals(app, settings.accept_input_loss))
         seconds = time.monotonic() - started
         log.info("At work with %s records, restored in %.1f s", f"{len(self._entities):,}", seconds)
 
@@ -131,7 +138,8 @@ class ResolverLoop:
                 lost = f"{topic} was made again, so messages that were not yet copied are gone: {LOSS_REMEDY}"
                 raise BlockBoostError(lost) if topic in self.settings.input else remade(topic)
 
-    def _restore(self) -> None:
+    def _restore(self) -> np.ndarray:
+        """Returns what `unique` remembered of each record."""
         loader, report = Loader(self._entities), ProgressReport("Restoring the entities")
         with TopicReader(self._app, self.settings.state_topic, [0]) as reader:
             ends = reader.ends()
@@ -142,15 +150,37 @@ class ResolverLoop:
                 self._budget.check()
                 report.update(total - reader.remaining(ends), reader.remaining(ends))
         loader.finish(self._checkpoint.next_number)
+        return loader.memory
+
+    def _remember_kept_records(self, memory: np.ndarray) -> None:
+        """Digests that were made under other settings are of no use, and are made again."""
+        checkpoint, topic, sieve = self._checkpoint, self.settings.unique, self._sieve
+        wanted = (self._outputs.facts[topic].id, sieve.digester.fingerprint) if topic else None
+        if wanted and checkpoint.digests == wanted:
+            self._unique.load(self._entities, memory)
+        else:
+            # Forgotten first, so that a crash half way begins again.
+            checkpoint.digests, checkpoint.names_seen = None, False
+            if wanted:
+                self._unique.recover(self._entities, memory)
+                slots = np.flatnonzero(memory["message"])
+                for some in self._in_parts(np.union1d(slots, np.flatnonzero(memory["digest"][:, 0]))):
+                    self._submit([self._outputs.state_of(self._entities, sieve.kept, some)])
+            checkpoint.digests = wanted
+        if checkpoint.names_seen:
+            sieve.digester.trust_names()
+
+    def _in_parts(self, slots: np.ndarray) -> Iterator[np.ndarray]:
+        for start in range(0, len(slots), _RECORDS_PER_REFILL):
+            self._app.pause(0)
+            yield slots[start : start + _RECORDS_PER_REFILL]
 
     def _fill_entities_topic(self) -> None:
         """A topic that is new to the checkpoint gets every record. That is safe to repeat after a crash."""
         topic = self.settings.entities_topic, self._outputs.facts[self.settings.entities_topic].id
         if self._checkpoint.entities != topic:
-            slots = self._entities.live_slots()
-            for start in range(0, len(slots), _RECORDS_PER_REFILL):
-                self._app.pause(0)
-                self._submit([self._outputs.entities_of(self._entities, slots[start:][:_RECORDS_PER_REFILL])])
+            for some in self._in_parts(self._entities.live_slots()):
+                self._submit([self._outputs.entities_of(self._entities, some)])
             self._checkpoint.entities = topic
         # The first checkpoint goes alone, so that state without one can only mean that it was lost.
         self._submit([])
@@ -164,6 +194,7 @@ class ResolverLoop:
                 self._check_topics(self._checkpoint)
                 self._budget.check()
                 metrics.LAG.set(self._follower.lag())
+                self._unique.log_counts()
                 self._submit([])
             if verdicts := self._feedback.poll(timeout=0):
                 self._judge(verdicts)
@@ -173,48 +204,34 @@ class ResolverLoop:
     def _stretch_size(self) -> int:
         """A change to a huge entity costs a walk over all of it, so then many messages share each walk."""
         wanted = min(max(_USUAL_MESSAGES, self._visited // 2), _MOST_MESSAGES)
-        return min(wanted, self._originals.room) if self.settings.unique else wanted
+        return min(wanted, self._unique.room) if self.settings.unique else wanted
 
     def _judge(self, messages: list[Message]) -> None:
-        self._entities.judge(self._verdicts.add(messages))
+        verdicts = self._verdicts.add(messages)
+        self._entities.judge(verdicts)
+        self._sieve.judge(verdicts)
         self._submit(self._regroup())
 
     def _apply(self, stretch: Stretch) -> None:
         rows, writes = stretch.rows, []
+        pairs = ScoredPairs(
+            np.searchsorted(as_numpy(rows["sequence"]), stretch.pairs["sequence"].to_numpy()),
+            stretch.pairs["left"].combine_chunks(),
+            stretch.pairs["probability"].to_numpy(),
+        )
         if self.settings.unique:
-            messages = self._originals.fetch(rows)
-            found = np.array([message is not None for message in messages], bool)
-            digests = np.full(len(rows), UNKNOWN)
-            digests[found] = digest_values(
-                pa.array(list(map(Message.value, messages[found])), pa.large_binary())
-            )
-            unique = self._resolve(stretch, digests)
-            writes.append(self._outputs.unique(messages[unique & found].tolist()))
-            metrics.DROPPED.inc(int((~unique).sum()))
-        else:
-            self._resolve(stretch, np.full(len(rows), UNKNOWN))
+            writes = self._unique.apply(rows, pairs)
+            self._checkpoint.names_seen = self._sieve.digester.names_seen
+        good = as_numpy(rows["outcome"]) != ledger.DEAD
+        records = rows if good.all() else rows.filter(good)
+        outcomes, sequences, times = (as_numpy(records[name]) for name in ("outcome", "sequence", "time"))
+        self._entities.apply(records["identity"], _OUTCOMES[outcomes], sequences, pairs.among(good), times)
         if stretch.expired_before is not None:
             self._entities.expire(stretch.expired_before)
+            self._sieve.kept.expire(stretch.expired_before)
         self._checkpoint.cursor = stretch.cursor
         self._submit([*writes, *self._regroup()])
         metrics.RESOLVED.inc(len(rows))
-
-    def _resolve(self, stretch: Stretch, digests: np.ndarray) -> np.ndarray:
-        """Whether each message is unique. A dead letter is, since nothing is known of it."""
-        good = as_numpy(stretch.rows["outcome"]) != ledger.DEAD
-        rows, pairs = stretch.rows if good.all() else stretch.rows.filter(good), stretch.pairs
-        sequences = as_numpy(rows["sequence"])
-        scored = ScoredPairs(
-            np.searchsorted(sequences, pairs["sequence"].to_numpy()),
-            pairs["left"].combine_chunks(),
-            pairs["probability"].to_numpy(),
-        )
-        outcomes, times = _OUTCOMES[as_numpy(rows["outcome"])], as_numpy(rows["time"])
-        unique = np.ones(len(good), bool)
-        unique[good] = self._entities.apply(
-            rows["identity"], outcomes, sequences, digests[good], scored, times
-        )
-        return unique
 
     def _regroup(self) -> list[Write]:
         slots = self._entities.regroup()
@@ -222,7 +239,7 @@ class ResolverLoop:
         self._checkpoint.next_number = self._entities.next_number
         metrics.ENTITY_CHANGES.inc(len(slots.moved) + len(slots.gone))
         metrics.RESOLVER_RECORDS.set(len(self._entities))
-        return self._outputs.regrouped(self._entities, slots)
+        return self._outputs.regrouped(self._entities, self._sieve.kept, slots)
 
     def _submit(self, writes: list[Write]) -> None:
         done = self._checkpoint.cursor.sequence + 1

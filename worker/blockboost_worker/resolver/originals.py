@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import dataclass, field
-from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -52,10 +51,7 @@ class Originals:
         self._buffers: dict[Place, _Buffer] = {}
         self._message_bytes = 100_000  # until some have been seen
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._consumer.close()
 
     @property

@@ -1,4 +1,4 @@
-"""The resolver's three topics, and the messages that it writes to them."""
+"""The resolver's topics, and the messages that it writes to them."""
 
 from dataclasses import astuple
 from itertools import repeat
@@ -10,17 +10,20 @@ import pyarrow.compute as pc
 from confluent_kafka import Message, murmur2
 
 from blockboost.entities.entities import Entities, Regrouped, entity_ids
-from blockboost.entities.storing import to_values
 from blockboost.errors import BlockBoostError
 from blockboost.records import SEPARATOR
+from blockboost.unique.kept import KeptRecords
 from blockboost_worker.resolver.settings import ResolverSettings
+from blockboost_worker.resolver.state import to_values
 from blockboost_worker.stream.application import Application
 from blockboost_worker.stream.columns import as_list, as_numpy
+from blockboost_worker.stream.dead_letters import headers_of
 from blockboost_worker.stream.topics import TopicSpec, create_topics, ensure_topics, owned_topics
 from blockboost_worker.stream.writes import Write
 
 # A broker measures an input batch as it was compressed, so a copy can be larger than the input's limit.
 _LEAST_UNIQUE_MESSAGE_BYTES = 4 << 20
+_ADDED_HEADER_BYTES = 10_000
 _MIRRORED = ("cleanup.policy", "retention.ms", "segment.ms", "max.compaction.lag.ms", "delete.retention.ms")
 _PLAIN = SEPARATOR * 2
 
@@ -34,7 +37,15 @@ class Outputs:
             settings.state_topic,
             settings.unique,
         )
-        taken = [*settings.input, *astuple(app.topics), self._state, self._entities, self._unique]
+        self._dropped = settings.dropped_topic
+        taken = [
+            *settings.input,
+            *astuple(app.topics),
+            self._state,
+            self._dropped,
+            self._entities,
+            self._unique,
+        ]
         for flag, topic in (("--entities", self._entities), ("--unique", self._unique)):
             if topic and taken.count(topic) > 1:
                 raise BlockBoostError(f"{flag} needs a topic of its own, and {topic} already has another use")
@@ -44,6 +55,10 @@ class Outputs:
             TopicSpec(self._state, compacted=True),
             TopicSpec(self._entities, compacted=True, partitions=partitions, any_partitions=True),
         ]
+        if self._unique:
+            # It also holds the headers that are added to each message.
+            size = {"max.message.bytes": str(_largest_message(app) + _ADDED_HEADER_BYTES)}
+            own.append(TopicSpec(self._dropped, any_partitions=True, holds_values=True, config=size))
         if self._unique and app.embedded:
             own.append(TopicSpec(self._unique))
         self.facts |= ensure_topics(app, [*owned_topics(app), *own])
@@ -53,15 +68,19 @@ class Outputs:
                 app.patiently("creating topics", lambda: create_topics(app, [spec]))
             self.facts |= app.describe([self._unique])
 
-    def regrouped(self, entities: Entities, slots: Regrouped) -> list[Write]:
+    def regrouped(self, entities: Entities, kept: KeptRecords, slots: Regrouped) -> list[Write]:
         gone = entities.names.take(slots.gone)
-        values = as_list(to_values(entities, slots.changed))
         return [
-            Write(self._state, values, as_list(entities.names.take(slots.changed).cast(pa.large_binary()))),
+            self.state_of(entities, kept, slots.changed),
             Write(self._state, [None] * len(gone), as_list(gone)),
             self.entities_of(entities, slots.moved),
             self._entity_write(gone, [None] * len(gone)),
         ]
+
+    def state_of(self, entities: Entities, kept: KeptRecords, slots: np.ndarray) -> Write:
+        identities = entities.names.take(slots)
+        values = to_values(entities, slots, kept.memory_of(identities))
+        return Write(self._state, as_list(values), as_list(identities.cast(pa.large_binary())))
 
     def entities_of(self, entities: Entities, slots: np.ndarray) -> Write:
         values = pc.binary_join_element_wise('{"entity":"', entity_ids(entities.numbers(slots)), '"}', "")
@@ -76,9 +95,23 @@ class Outputs:
             list(map(Message.value, messages)),
             list(map(Message.key, messages)),
             (partitions % self.facts[self._unique].partitions).tolist(),
-            list(map(Message.headers, messages)),
+            list(map(headers_of, messages)),
             [max(0, time) for _, time in map(Message.timestamp, messages)],
         )
+
+    def dropped(self, messages: list[Message], reasons: pa.Table) -> Write:
+        """`reasons` is `Filtered.dropped`. The messages get the present time, from which erasure counts."""
+        headers = []
+        for message, reason in zip(messages, reasons.drop_columns("row").to_pylist(), strict=True):
+            facts = reason | {
+                "topic": message.topic(),
+                "partition": message.partition(),
+                "offset": message.offset(),
+            }
+            added = [(f"blockboost.{name}", str(fact).encode()) for name, fact in facts.items() if fact != ""]
+            headers.append([*(headers_of(message) or ()), *added])
+        values, keys = (list(map(part, messages)) for part in (Message.value, Message.key))
+        return Write(self._dropped, values, keys, headers=headers)
 
     def _entity_write(self, identities: pa.Array, values: list[bytes | None]) -> Write:
         """Keys are partitioned as Java's clients do it, so that the topic can be joined with their topics."""
@@ -95,6 +128,10 @@ class Outputs:
 def _like_the_input(app: Application) -> dict[str, str]:
     """A copy is kept as long as its original, but several inputs' keys must not compact each other."""
     configs = list(app.configs(app.settings.input).values())
-    largest = max(_LEAST_UNIQUE_MESSAGE_BYTES, *(int(config["max.message.bytes"]) for config in configs))
     mirrored = {key: configs[0][key] for key in _MIRRORED if key in configs[0]} if len(configs) == 1 else {}
-    return mirrored | {"max.message.bytes": str(largest)}
+    return mirrored | {"max.message.bytes": str(_largest_message(app))}
+
+
+def _largest_message(app: Application) -> int:
+    limits = [int(config["max.message.bytes"]) for config in app.configs(app.settings.input).values()]
+    return max([_LEAST_UNIQUE_MESSAGE_BYTES, *limits])

@@ -5,15 +5,16 @@ from typing import Self
 from pydantic import ByteSize, Field, model_validator
 
 from blockboost.entities.options import EntityOptions
+from blockboost.unique.options import UniqueOptions
 from blockboost_worker.stream.settings import TOPIC_NAME, ServiceSettings
 
 
-class ResolverSettings(ServiceSettings, EntityOptions):
+class ResolverSettings(ServiceSettings, EntityOptions, UniqueOptions):
     entities: str | None = Field(
         None, description="The compacted topic from record id to entity. By default NAME.entities."
     )
     unique: str | None = Field(
-        None, description="A topic that gets every input message but the sure duplicates; '' turns it off."
+        None, description="A topic that gets every input message but the duplicates; '' turns it off."
     )
     accept_input_loss: bool = Field(
         False,
@@ -30,6 +31,10 @@ class ResolverSettings(ServiceSettings, EntityOptions):
     @property
     def state_topic(self) -> str:
         return f"{self.application}.resolver-state"
+
+    @property
+    def dropped_topic(self) -> str:
+        return f"{self.application}.dropped"
 
     @model_validator(mode="after")
     def _check_topics(self) -> Self:

@@ -1,5 +1,7 @@
 """Bad messages go to the dead-letter topic with their bytes, and with their origin and cause as headers."""
 
+from typing import Any
+
 import msgspec
 import pyarrow as pa
 from confluent_kafka import Message
@@ -44,11 +46,19 @@ def dead_letter_write(topic: str, rows: pa.RecordBatch) -> Write:
     return Write(topic, values, keys, headers=headers)
 
 
+def headers_of(message: Message) -> Any:
+    """The message's headers, or None if it has none or the client cannot read them."""
+    try:
+        return message.headers()
+    except (UnicodeDecodeError, SystemError):
+        # The client fails in either way on a header name that is not UTF-8.
+        return None
+
+
 def _headers(message: Message) -> tuple[list, bool]:
     """The message's headers, or none if they cannot be carried, and whether they are all there."""
     try:
         headers = list(message.headers() or [])
     except (UnicodeDecodeError, SystemError):
-        # The client fails in either way on a header name that is not UTF-8.
         return [], False
     return (headers, True) if len(pack(headers)) <= _MAX_HEADER_BYTES else ([], False)

@@ -6,24 +6,27 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pydantic import ValidationError
 
-from blockboost import strings
 from blockboost.deduplicator import Deduplicator, Pairs
-from blockboost.entities.digests import digest_records
 from blockboost.entities.entities import Entities, ScoredPairs, entity_ids
 from blockboost.entities.options import EntityOptions
-from blockboost.errors import BlockBoostError
+from blockboost.errors import BlockBoostError, validated
 from blockboost.indexing.store import DELETED
 from blockboost.model import Model
-from blockboost.records import SEPARATOR, Records, split_identities
+from blockboost.records import Records, identities_of, split_identities
+from blockboost.tables import as_table
+from blockboost.unique.filter import checked_values
+from blockboost.unique.options import UniqueOptions
+from blockboost.unique.sieve import Filtered, Sieve
+
+
+class _Options(EntityOptions, UniqueOptions):
+    pass
 
 
 @dataclass(frozen=True)
-class Resolved:
+class Resolved(Filtered):
     pairs: Pairs
-    unique: np.ndarray
-    """By row: false for an unchanged resend, and for a new record that surely duplicates an earlier one."""
 
 
 class Resolver:
@@ -36,27 +39,26 @@ class Resolver:
         id: str | None = None,
         link: str | None = None,
         scope: str | None = None,
-        **options: float,
+        **options: Any,
     ) -> None:
-        """`options` are `entity_probability` and `unique_probability`."""
-        try:
-            self._entities = Entities(EntityOptions(**options))
-        except ValidationError as error:
-            (first, *_) = error.errors()
-            raise BlockBoostError(f"{first['loc'][0]}: {first['msg']}") from None
+        """`options` are `entity_probability`, `unique_by`, `unique_ignore` and `unique_probability`."""
+        checked = validated(_Options, options)
+        self._entities, self._sieve = Entities(checked), Sieve(checked)
         self._deduplicator = Deduplicator(model, id=id, link=link, scope=scope)
-        self._columns, self._rows, self._sequence = (id, link, scope), 0, 0
+        self._id, self._sequence = id, 0
 
     def __len__(self) -> int:
         return len(self._entities)
 
     def add(self, table: Any) -> Resolved:
         """Keep these records. A known id replaces its record."""
-        records = Records.from_table(table, *self._columns, first_row=self._rows)
-        pairs = self._deduplicator.add(records)
-        self._rows += len(records)
-        digests, found = digest_records(records), ScoredPairs.of(pairs.changes)
-        return Resolved(pairs, self._apply(pairs.identities, pairs.changes.outcomes, digests, found))
+        table = table if isinstance(table, Records) else as_table(table)
+        values = checked_values(self._sieve, table, self._id)
+        pairs = self._deduplicator.add(table)
+        found = ScoredPairs.of(pairs.changes)
+        self._group(pairs.identities, pairs.changes.outcomes, found)
+        filtered = self._sieve.apply(pairs.identities, values, found)
+        return Resolved(filtered.rules, filtered.originals, pairs)
 
     def lookup(self, table: Any) -> Pairs:
         """The pairs that these records would have, without keeping them."""
@@ -66,9 +68,10 @@ class Resolver:
         """Forget these records, which may split their entities."""
         given = [ids] if isinstance(ids, str) else list(ids)
         self._deduplicator.delete(given, source=source, scope=scope)
-        identities = strings.from_texts([_identity(scope, source, id) for id in given])
+        identities = identities_of(given, source, scope)
+        self._sieve.delete(identities)
         none = ScoredPairs(np.empty(0, int), identities[:0], np.empty(0))
-        self._apply(identities, np.full(len(given), DELETED), np.zeros(len(given)), none)
+        self._group(identities, np.full(len(given), DELETED), none)
 
     def judge(
         self,
@@ -81,15 +84,19 @@ class Resolver:
         scope: str = "",
     ) -> None:
         """Overrule the model on two records, whatever becomes of them. None takes the verdict back."""
-        pair = _identity(scope, left_source, left), _identity(scope, right_source, right)
+        pair = (
+            identities_of([left], left_source, scope)[0].as_py(),
+            identities_of([right], right_source, scope)[0].as_py(),
+        )
         if pair[0] == pair[1]:
             raise BlockBoostError("a verdict needs two different records")
+        self._sieve.judge({pair: match})
         self._entities.judge({pair: match})
         self._entities.regroup()
 
     def entity(self, id: str | int, *, source: str = "", scope: str = "") -> str | None:
         """The record's entity id, or None if there is no such record."""
-        slots = self._entities.names.find(strings.from_texts([_identity(scope, source, id)]))
+        slots = self._entities.names.find(identities_of([id], source, scope))
         numbers = self._entities.numbers(slots[slots >= 0])
         return str(entity_ids(numbers)[0]) if numbers.any() else None
 
@@ -100,15 +107,8 @@ class Resolver:
         entities = entity_ids(self._entities.numbers(slots))
         return pa.table({"id": ids, "entity": entities, "source": sources, "scope": scopes})
 
-    def _apply(
-        self, identities: pa.Array, outcomes: np.ndarray, digests: np.ndarray, pairs: ScoredPairs
-    ) -> np.ndarray:
+    def _group(self, identities: pa.Array, outcomes: np.ndarray, pairs: ScoredPairs) -> None:
         sequences = self._sequence + np.arange(len(identities))
         self._sequence += len(identities)
-        unique = self._entities.apply(identities, outcomes, sequences, digests, pairs)
+        self._entities.apply(identities, outcomes, sequences, pairs)
         self._entities.regroup()
-        return unique
-
-
-def _identity(scope: str, source: str, id: str | int) -> str:
-    return SEPARATOR.join(map(str, (scope, source, id)))

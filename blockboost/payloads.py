@@ -1,7 +1,7 @@
-"""A record's raw fields as the state topic keeps them: one flat MessagePack map.
+"""A payload is a record's flat fields as one MessagePack map, which is how the state topic keeps them.
 
 A kernel turns a batch of these into Arrow columns. Going through Python objects takes three times as long,
-and this runs for every message, and for every live record when the model changes.
+and this runs for every message and dict, and for every live record when the model changes.
 """
 
 from collections.abc import Iterable, Sequence
@@ -11,8 +11,9 @@ import numpy as np
 import pyarrow as pa
 from numba import njit
 
+from blockboost import strings
 from blockboost.errors import BlockBoostError
-from blockboost_worker.messages.fields import Fields, as_text
+from blockboost.flattening import Fields, as_text
 
 EMPTY_PAYLOAD = b"\x80"
 # Keys that are really data, such as a map by order number, must not make a column each.
@@ -27,22 +28,42 @@ _BOOLEAN_TEXT = np.frombuffer(b"falsetrue", np.uint8)
 def to_payload(fields: Fields) -> bytes:
     try:
         return _encode(fields)
-    except OverflowError:  # JSON has integers of any size
-        return _encode({name: as_text(value) for name, value in fields.items()})
+    except (OverflowError, UnicodeError):  # JSON has integers of any size, and halves of surrogate pairs
+        return _encode({_encodable(name): _encodable(as_text(value)) for name, value in fields.items()})
 
 
-def columns_from_payloads(
-    payloads: Sequence[bytes], fields: Iterable[str] | None = None
-) -> dict[str, pa.Array]:
-    """A text column for each of `fields`, or for the commonest ones. Names match in any letter case."""
+def _encodable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
+
+
+def cells_from_payloads(payloads: Sequence[bytes]) -> tuple[list[str], np.ndarray, np.ndarray, pa.Array]:
+    """The distinct names, and for each filled field its row, its name's number and its text."""
+    data, entries, names, spellings = _read(payloads)
+    rows, fields = entries[:, 0].copy(), entries[:, 1].copy()
+    entries[:, 0] = np.arange(len(entries))  # each becomes a row of a single column
+    text, offsets = np.empty(names[:, 3].sum(), np.uint8), np.zeros((1, len(entries) + 1), np.int32)
+    _gather(data, entries, np.zeros(len(names), np.int64), np.zeros(2, np.int64), text, offsets)
+    return spellings, rows, fields, strings.from_bytes(text, offsets[0])
+
+
+def _read(payloads: Sequence[bytes]) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[str]]:
+    """All the bytes, the entries and names that `_scan` finds in them, and each name's spelling."""
     data = np.frombuffer(b"".join(payloads), np.uint8)
     ends = np.cumsum(np.fromiter(map(len, payloads), np.int64, len(payloads)))
     entries, names, intact = _scan(data, ends)
     if not intact:
         raise BlockBoostError("a record's stored fields are damaged; start again under a new --name")
     spellings = [data[start : start + length].tobytes().decode() for start, length, _, _ in names.tolist()]
+    return data, entries, names, spellings
+
+
+def columns_from_payloads(
+    payloads: Sequence[bytes], fields: Iterable[str] | None = None, most: int | None = MAX_COLUMNS
+) -> dict[str, pa.Array]:
+    """A text column for each of `fields`, or for the `most` commonest. Names match in any letter case."""
+    data, entries, names, spellings = _read(payloads)
     if fields is None:
-        fields = [spellings[name] for name in np.sort(np.argsort(-names[:, 2], kind="stable")[:MAX_COLUMNS])]
+        fields = [spellings[name] for name in np.sort(np.argsort(-names[:, 2], kind="stable")[:most])]
     titles: dict[str, str] = {}
     for field in fields:
         titles.setdefault(field.casefold(), field)
@@ -101,6 +122,8 @@ def _map_header(data: np.ndarray, at: int, end: int) -> tuple[int, int]:
         return data[at] & 15, at + 1
     if at + 3 <= end and data[at] == 0xDE:
         return _big_endian(data, at + 1, 2), at + 3
+    if at + 5 <= end and data[at] == 0xDF:
+        return min(_big_endian(data, at + 1, 4), end - at), at + 5
     return -1, at
 
 

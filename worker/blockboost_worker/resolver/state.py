@@ -1,4 +1,4 @@
-"""Entities as one self-contained value per record, and back from the latest value of each.
+"""The resolver's state: one self-contained value per record, with its entity and what `unique` knows of it.
 
 A value lists the pairs that came with its record's last change, naming each other record by its arrival.
 When that other one changes, the value is left as it is: the versions show that the pair has fallen.
@@ -6,23 +6,31 @@ When that other one changes, the value is left as it is: the versions show that 
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from blockboost import strings
 from blockboost.entities.entities import Entities
 from blockboost.entities.grouping import Links
 from blockboost.errors import BlockBoostError
+from blockboost.indexing import pages
+from blockboost.unique.kept import MEMORY
 
-_FORMAT = 1
-_KEPT = ("arrival", "version", "time", "digest", "entity")
-_HEADER = np.dtype([("format", "u1"), *((name, "<i8") for name in _KEPT)])
+_FORMAT = 2
+_KEPT = ("arrival", "version", "time", "entity")
+_FORMAT_1 = np.dtype(
+    [("format", "u1"), *((name, "<i8") for name in ("arrival", "version", "time", "message", "entity"))]
+)
+_HEADER = np.dtype([*_FORMAT_1.descr, ("digest", "<i8", 2), ("original", "<i8", 2)])
+_MEMORY_PARTS = ["digest", "original", "message"]
 _PAIR = np.dtype([("arrival", "<i8"), ("strength", "<u2")])
 
 
-def to_values(entities: Entities, slots: np.ndarray) -> pa.Array:
-    """The values of these live records, after a `regroup`."""
+def to_values(entities: Entities, slots: np.ndarray, memory: np.ndarray) -> pa.Array:
+    """The values of these live records, after a `regroup`. `memory` has a row for each."""
     records, links = entities.graph.records, entities.graph.announced(slots)
     headers, pairs = np.empty(len(slots), _HEADER), np.empty(len(links.left), _PAIR)
     headers["format"], headers[list(_KEPT)] = _FORMAT, records[slots][list(_KEPT)]
+    headers[_MEMORY_PARTS] = memory
     pairs["arrival"], pairs["strength"] = records["arrival"][links.left], links.strength
     pair_bytes = _PAIR.itemsize * np.bincount(links.right, minlength=len(slots))
     in_header = _in_header(pair_bytes)
@@ -37,11 +45,19 @@ class Loader:
 
     def __init__(self, entities: Entities) -> None:
         self._entities = entities
+        self._memory = pages.Growing(np.uint8)
         self._pairs = [(np.empty(0, np.int32), np.empty(0, np.int64), np.empty(0, _PAIR))]
+
+    @property
+    def memory(self) -> np.ndarray:
+        """What `unique` remembered of each record, by its slot."""
+        size = len(self._entities.names) * MEMORY.itemsize
+        self._memory.reserve(size)
+        return self._memory.array[:size].view(MEMORY)
 
     def add(self, identities: pa.Array, values: pa.Array) -> None:
         slots = self._entities.slots_for(identities)
-        data, (bounds,) = strings.flatten([values], len(values))
+        data, (bounds,) = strings.flatten([_upgraded(values)], len(values))
         stored = np.flatnonzero(np.diff(bounds))
         counts, rest = np.divmod(np.diff(bounds)[stored] - _HEADER.itemsize, _PAIR.itemsize)
         if rest.any() or (counts < 0).any() or (data[bounds[stored]] != _FORMAT).any():
@@ -52,6 +68,7 @@ class Loader:
         latest = len(slots) - 1 - np.unique(slots[::-1], return_index=True)[1]
         for name in _KEPT:
             self._entities.graph.records[name][slots[latest]] = headers[name][latest]
+        self.memory[slots[latest]] = headers[_MEMORY_PARTS][latest]
         owners = np.repeat(stored, counts)
         self._pairs.append(
             (slots[owners].astype(np.int32), headers["version"][owners], data[~in_header].view(_PAIR))
@@ -70,6 +87,16 @@ class Loader:
         rows = rows[np.unique(left[rows] << 32 | right[rows], return_index=True)[1]]
         self._entities.graph.load(Links(left[rows], right[rows], pairs["strength"][rows]))
         self._entities.next_number = next_number
+
+
+def _upgraded(values: pa.Array) -> pa.Array:
+    """Format 1 has no digests of values. They become zero, and the unique topic supplies them later."""
+    is_old = pc.starts_with(values, "\x01")
+    if not is_old.true_count:
+        return values
+    end = _FORMAT_1.itemsize
+    longer = pc.binary_replace_slice(values, end, end, bytes(_HEADER.itemsize - end))
+    return pc.if_else(is_old, pc.binary_replace_slice(longer, 0, 1, bytes([_FORMAT])), values)
 
 
 def _in_header(pair_bytes: np.ndarray) -> np.ndarray:

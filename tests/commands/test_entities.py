@@ -1,11 +1,8 @@
-import gzip
-import json
-
-import pyarrow.parquet as pq
 import pytest
 
 from tests.commands.running import read_csv, write_csv
 from tests.entities.oracle import batch_groups, partition
+from tests.unique.oracle import Oracle
 
 
 def test_entities_and_unique_rows_follow_from_the_pairs(blockboost, crm, tmp_path):
@@ -17,25 +14,17 @@ def test_entities_and_unique_rows_follow_from_the_pairs(blockboost, crm, tmp_pat
     entity_of = {row["id"]: row["entity"] for row in read_csv(entities)}
     assert list(entity_of) == [row["id"] for row in crm.rows]
     assert partition(entity_of) == batch_groups({id: int(id) for id in entity_of}, standing)
-    dropped = {pair["right"] for pair in found if float(pair["probability"]) >= 0.9}
+    sure = [pair for pair in found if float(pair["probability"]) >= 0.9]
+    oracle = Oracle()
+    dropped = {
+        row["id"]
+        for row in crm.rows
+        if oracle.judge(row["id"], row, [pair["left"] for pair in sure if pair["right"] == row["id"]])
+    }
     assert len(dropped) > 100
     assert [row["id"] for row in read_csv(unique)] == [id for id in entity_of if id not in dropped]
     assert f"{len(set(entity_of.values())):,} entities" in said
     assert f"{len(dropped)} duplicates dropped" in said
-
-
-@pytest.mark.parametrize("name", ["unique.jsonl.gz", "unique.parquet", "unique.csv"])
-def test_unique_keeps_every_column_and_every_row_that_says_something_new(blockboost, crm, tmp_path, name):
-    person = max(crm.rows, key=lambda row: sum(map(len, row.values()))) | {"note": '=1+1, "007"\nZoë'}
-    rows = [person, person, person | {"note": "paid"}]
-    records, out = write_csv(tmp_path / "in.csv", rows), tmp_path / name
-    blockboost("dedupe", records, "--model", crm.model, "--unique", out)
-    if name.endswith(".csv"):
-        assert [row["note"] for row in read_csv(out)] == ["'" + person["note"], "paid"]
-    elif name.endswith(".parquet"):
-        assert pq.read_table(out).to_pylist() == rows[1:]
-    else:
-        assert list(map(json.loads, gzip.decompress(out.read_bytes()).splitlines())) == rows[1:]
 
 
 def test_records_with_one_id_in_two_scopes_are_two_entities(blockboost, crm, tmp_path):

@@ -1,0 +1,1 @@
+"""Which records are dropped as duplicates: only those for which their values are the proof."""

@@ -1,0 +1,194 @@
+"""The live records that were kept, by identity and by digest.
+
+Each distinct digest has a number, and the kept records with one digest form a doubly linked list. That list
+is nearly always one record long, but updates can make kept records equal. Numbers and slots count from 1
+here, and 0 is none.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from blockboost import strings
+from blockboost.compiling import kernel, step
+from blockboost.entities.names import Names
+from blockboost.indexing import pages
+from blockboost.unique.rules import Rule
+
+# What must be stored of a record, for a later process to go on.
+MEMORY = np.dtype(
+    [
+        ("digest", "<i8", 2),  # zero if nothing is remembered
+        ("original", "<i8", 2),  # if a probability dropped it, the digest of the record that it duplicates
+        ("message", "<i8"),  # a number that the caller gave the last of its messages that was kept
+    ]
+)
+_RECORD = np.dtype(
+    [(name, "i4") for name in ("digest", "original", "previous", "next")]
+    + [("time", "i8"), ("message", "i8")]
+)
+_BY_PROBABILITY = int(Rule.UNIQUE_PROBABILITY)
+_SLOTS_AT_ONCE = 1_000_000
+
+
+class _Rows(NamedTuple):
+    slots: np.ndarray
+    digests: np.ndarray  # 0 for a delete
+    times: np.ndarray
+    messages: np.ndarray
+
+
+@step
+def _is_kept(records: np.ndarray, slot: int) -> bool:
+    return records[slot].digest != 0 and records[slot].original == 0
+
+
+@step
+def _remember(records: np.ndarray, heads: np.ndarray, slot: int, digest: int, original: int) -> None:
+    record = records[slot]
+    if _is_kept(records, slot):
+        records[record.next].previous = record.previous
+        if record.previous:
+            records[record.previous].next = record.next
+        else:
+            heads[record.digest] = record.next
+    record.digest, record.original = digest, original
+    if _is_kept(records, slot):
+        record.previous, record.next = 0, heads[digest]
+        records[record.next].previous = heads[digest] = slot
+
+
+@kernel
+def _judge(
+    records: np.ndarray,
+    heads: np.ndarray,
+    rows: _Rows,
+    pair_rows: np.ndarray,
+    pair_slots: np.ndarray,
+    rules: np.ndarray,
+    originals: np.ndarray,
+) -> None:
+    """Set each row's original, and its rule to the one that dropped it. `pair_rows` ascend."""
+    stop = 0
+    for row in range(len(rules)):
+        slot, digest, start = rows.slots[row], rows.digests[row], stop
+        while stop < len(pair_rows) and pair_rows[stop] == row:
+            stop += 1
+        record, original = records[slot], 0
+        record.time = rows.times[row]
+        if _is_kept(records, slot):
+            # Readers hold this record, so they must get every change to it, even one into a copy.
+            original = slot if rules[row] and record.digest == digest else 0
+        elif rules[row] and heads[digest]:
+            original = heads[digest]
+            _remember(records, heads, slot, 0, 0)
+        elif digest:
+            original = heads[record.original] if record.digest == digest else 0
+            for pair in range(start, stop):
+                if not original and _is_kept(records, pair_slots[pair]):
+                    original = pair_slots[pair]
+            if original:
+                rules[row] = _BY_PROBABILITY
+                _remember(records, heads, slot, digest, records[original].digest)
+        originals[row] = original
+        if not original:
+            rules[row], record.message = 0, rows.messages[row]
+            _remember(records, heads, slot, digest, 0)
+
+
+@kernel
+def _remember_all(
+    records: np.ndarray, heads: np.ndarray, slots: np.ndarray, digests: np.ndarray, originals: np.ndarray
+) -> None:
+    for row in range(len(slots)):
+        _remember(records, heads, slots[row], digests[row], originals[row])
+
+
+class KeptRecords:
+    def __init__(self) -> None:
+        self._clear()
+
+    def _clear(self) -> None:
+        self._identities, self._digests = Names(), Names()
+        self._records, self._heads = pages.Growing(np.int64), pages.Growing(np.int32)
+        self._next_tidy = 1000
+
+    def judge(
+        self,
+        identities: pa.Array,
+        digests: np.ndarray,
+        rules: np.ndarray,
+        pairs: tuple[np.ndarray, pa.Array],
+        times: np.ndarray,
+        messages: np.ndarray,
+    ) -> tuple[np.ndarray, pa.Array]:
+        """Each row's `Rule`, and the identities that the dropped rows duplicate. A zero digest deletes.
+
+        `pairs` are ascending rows, each with an identity that the row duplicates if that record is kept.
+        """
+        self._tidy()
+        rows = _Rows(
+            self._slots_for(identities), self._numbers_for(digests), *np.array([times, messages], int)
+        )
+        pair_rows, pair_slots = np.array(pairs[0], int), self._identities.find(pairs[1]) + 1
+        rules, originals = np.array(rules, np.uint8), np.empty(len(rules), np.int64)
+        _judge(*self._arrays(), rows, pair_rows, pair_slots, rules, originals)
+        return rules, self._identities.take(originals[originals > 0] - 1).cast(pa.string())
+
+    def expire(self, before: int) -> None:
+        records, heads = self._arrays()
+        slots = np.flatnonzero((records["time"] < before) & (records["digest"] > 0))
+        _remember_all(records, heads, slots, *np.zeros((2, len(slots)), np.int64))
+
+    def memory_of(self, identities: pa.Array) -> np.ndarray:
+        return _memory(self._arrays()[0][self._identities.find(identities) + 1], self._digests)
+
+    def load(self, identities: pa.Array, memory: np.ndarray, times: np.ndarray) -> None:
+        """Take in what `memory_of` gave."""
+        known = np.flatnonzero(memory["digest"][:, 0])
+        slots, memory = self._slots_for(identities.take(strings.from_numbers(known))), memory[known]
+        numbers = self._numbers_for(memory["digest"]), self._numbers_for(memory["original"])
+        records, heads = self._arrays()
+        _remember_all(records, heads, slots, *numbers)
+        records["time"][slots], records["message"][slots] = times[known], memory["message"]
+
+    def _slots_for(self, identities: pa.Array) -> np.ndarray:
+        return self._identities.add(identities) + 1
+
+    def _numbers_for(self, digests: np.ndarray) -> np.ndarray:
+        numbers, known = np.zeros(len(digests), np.int64), np.flatnonzero(digests[:, 0])
+        data = digests[known].view(np.uint8).ravel()
+        numbers[known] = self._digests.add(strings.from_bytes(data, 16 * np.arange(len(known) + 1))) + 1
+        return numbers
+
+    def _arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        """The records by slot, and the first kept record of each digest."""
+        words = (1 + len(self._identities)) * _RECORD.itemsize // 8
+        self._records.reserve(words)
+        self._heads.reserve(1 + len(self._digests))
+        return self._records.array[:words].view(_RECORD), self._heads.array
+
+    def _tidy(self) -> None:
+        """Give back the memory of forgotten records and digests, once they are a third of all."""
+        size = max(len(self._identities), len(self._digests))
+        if size < self._next_tidy:
+            return
+        identities, digests, (records, _) = self._identities, self._digests, self._arrays()
+        slots = np.flatnonzero(records["digest"])
+        if size > 1.5 * (len(slots) + np.count_nonzero(records["original"][slots])):
+            self._clear()
+            for start in range(0, len(slots), _SLOTS_AT_ONCE):
+                some = slots[start : start + _SLOTS_AT_ONCE]
+                self.load(identities.take(some - 1), _memory(records[some], digests), records["time"][some])
+        self._next_tidy = 1000 + int(1.2 * max(len(self._identities), len(self._digests)))
+
+
+def _memory(records: np.ndarray, digests: Names) -> np.ndarray:
+    memory = np.zeros(len(records), MEMORY)
+    for name in ("digest", "original"):
+        known = np.flatnonzero(records[name])
+        data, _ = strings.flatten([digests.take(records[name][known] - 1)], len(known))
+        memory[name][known] = data.view(np.int64).reshape(-1, 2)
+    memory["message"] = records["message"] * ((records["digest"] > 0) & (records["original"] == 0))
+    return memory

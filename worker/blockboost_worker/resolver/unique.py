@@ -1,0 +1,166 @@
+"""Sends each input message either to the unique topic or, with the reason, to the dropped topic."""
+
+import logging
+from collections import Counter
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+from confluent_kafka import Message
+
+from blockboost import strings
+from blockboost.entities.entities import Entities, ScoredPairs
+from blockboost.entities.names import hash_spans
+from blockboost.records import split_identities
+from blockboost.unique.kept import MEMORY
+from blockboost.unique.rules import RULE_NAMES
+from blockboost.unique.sieve import Sieve
+from blockboost_worker import metrics
+from blockboost_worker.messages.topic_records import input_decoder
+from blockboost_worker.resolver.originals import Originals
+from blockboost_worker.resolver.outputs import Outputs
+from blockboost_worker.resolver.settings import ResolverSettings
+from blockboost_worker.stream import ledger
+from blockboost_worker.stream.application import Application
+from blockboost_worker.stream.columns import as_list, as_numpy
+from blockboost_worker.stream.pacing import Every, ProgressReport
+from blockboost_worker.stream.reader import TopicReader
+from blockboost_worker.stream.writes import Write
+
+log = logging.getLogger(__name__)
+
+LOG_SECONDS = 60.0
+_RECORDS_AT_ONCE = 1_000_000
+
+
+class UniqueStage:
+    def __init__(self, app: Application, settings: ResolverSettings, sieve: Sieve, outputs: Outputs) -> None:
+        self._app, self._topic, self._sieve, self._outputs = app, settings.unique or "", sieve, outputs
+        self._decoder = input_decoder(app, settings.input, app.pause) if settings.unique else None
+        self._originals = Originals(app, settings.accept_input_loss)
+        self._dropped_topic = settings.dropped_topic
+        self._counts: Counter[str] = Counter()
+        self._every_log = Every(LOG_SECONDS)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._log()
+        self._originals.close()
+
+    @property
+    def room(self) -> int:
+        """How many messages one `apply` should be given."""
+        return self._originals.room
+
+    def apply(self, rows: pa.RecordBatch, pairs: ScoredPairs) -> list[Write]:
+        """`rows` are the ledger's. A dead letter is kept, since nothing is known of it."""
+        assert self._decoder
+        messages, outcomes = self._originals.fetch(rows), as_numpy(rows["outcome"])
+        found = np.fromiter((message is not None for message in messages), bool, len(messages))
+        deletes = outcomes == ledger.DELETED
+        judged = deletes | (found & (outcomes != ledger.DEAD))
+        records, contents = rows.filter(judged), messages[judged]
+        contents[deletes[judged]] = None
+        ids = as_list(split_identities(records["identity"])[2])
+        values = self._decoder.values(contents.tolist(), as_list(records["topic"]), ids)
+        if values.names:
+            self._sieve.digester.refuse_unseen(values.names)
+        filtered = self._sieve.apply(
+            records["identity"],
+            values,
+            pairs.among(judged),
+            deletes=deletes[judged],
+            times=as_numpy(records["time"]),
+            messages=_hash_bytes(contents.tolist()),
+        )
+        rules = np.zeros(len(rows), np.uint8)
+        rules[judged] = filtered.rules
+        self._count(rules[found])
+        return [
+            self._outputs.unique(messages[found & (rules == 0)].tolist()),
+            self._outputs.dropped(messages[rules > 0].tolist(), filtered.dropped),
+        ]
+
+    def load(self, entities: Entities, memory: np.ndarray) -> None:
+        """`memory` is what the state holds, by the slots of `entities`."""
+        slots = entities.live_slots()
+        for start in range(0, len(slots), _RECORDS_AT_ONCE):
+            some = slots[start : start + _RECORDS_AT_ONCE]
+            self._sieve.kept.load(
+                entities.names.take(some), memory[some], entities.graph.records["time"][some]
+            )
+
+    def recover(self, entities: Entities, memory: np.ndarray) -> None:
+        """Work out the digests again from the unique topic, which holds just the messages that were kept.
+
+        The state has a hash of each record's last kept message, which tells whose message is whose.
+        """
+        assert self._decoder
+        slots = np.flatnonzero(memory["message"])
+        if not len(slots):
+            return
+        slots = slots[np.lexsort((entities.graph.records["arrival"][slots], memory["message"][slots]))]
+        owners, inputs = _Owners(memory["message"][slots]), self._app.settings.input
+        report = ProgressReport(f"Reading {self._topic} to see what was kept")
+        with TopicReader(self._app, self._topic) as reader:
+            ends = reader.ends()
+            total = reader.remaining(ends)
+            for messages in reader.read_to_end(ends):
+                rows, places = owners.find(_hash_bytes(messages))
+                identities = entities.names.take(slots[places]).cast(pa.string())
+                _, sources, ids = map(as_list, split_identities(identities))
+                topics = [source if source in inputs else inputs[0] for source in sources]
+                values = self._decoder.values([messages[row] for row in rows], topics, ids)
+                self._sieve.digester.see(values.names)
+                fresh = np.zeros(len(rows), MEMORY)
+                fresh["digest"] = self._sieve.digester.digests(values, identities)[0]
+                fresh["message"] = memory["message"][slots[places]]
+                self._sieve.kept.load(identities, fresh, entities.graph.records["time"][slots[places]])
+                report.update(total - reader.remaining(ends), reader.remaining(ends))
+
+    def log_counts(self) -> None:
+        if self._every_log.due():
+            self._log()
+
+    def _log(self) -> None:
+        counts, self._counts = self._counts, Counter()
+        kept = counts.pop("kept", 0)
+        if kept or counts:
+            rules = ", ".join(f"{count:,} by the rule {rule}" for rule, count in counts.items())
+            where = f": {rules}. They are in {self._dropped_topic}" if counts else ""
+            log.info("Kept %s messages and dropped %s%s", f"{kept:,}", f"{counts.total():,}", where)
+
+    def _count(self, rules: np.ndarray) -> None:
+        for rule, count in zip(RULE_NAMES, np.bincount(rules).tolist(), strict=False):
+            if count:
+                self._counts[rule or "kept"] += count
+                metrics.UNIQUE.labels(rule or "kept").inc(count)
+        metrics.DROPPED.inc(int(np.count_nonzero(rules)))
+
+
+class _Owners:
+    """Hands out each place in a sorted list of hashes once, so equal messages go to different records."""
+
+    def __init__(self, hashes: np.ndarray) -> None:
+        self._hashes, self._taken = np.append(hashes, 0), np.zeros(len(hashes) + 1, np.int32)
+
+    def find(self, wanted: np.ndarray) -> tuple[list[int], np.ndarray]:
+        """The rows of `wanted` that got a place, and those places."""
+        rows, places = [], []
+        for row, first in enumerate(np.searchsorted(self._hashes[:-1], wanted).tolist()):
+            place = first + self._taken[first]
+            if self._hashes[place] == wanted[row]:
+                self._taken[first] += 1
+                rows.append(row)
+                places.append(place)
+        return rows, np.array(places, int)
+
+
+def _hash_bytes(messages: list) -> np.ndarray:
+    values = pa.array(
+        [None if message is None else Message.value(message) for message in messages], pa.large_binary()
+    )
+    data, (bounds,) = strings.flatten([values], len(values))
+    return hash_spans(data, bounds)
