@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.csv
 
-from blockboost_worker import contacts as generator
+from blockboost_worker.demo import contacts as generator
 
 ROOT = Path(__file__).absolute().parents[1]
 RESULTS = ROOT / "build" / "benchmarks"

@@ -9,8 +9,8 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 
 from blockboost import Deduplicator
-from blockboost.records import identities_of
-from blockboost.unique.advice import Advisor
+from blockboost.records.batch import identities_of
+from blockboost.retries.advice import Advisor
 from blockboost.unique.values import Values
 
 _START = datetime(2026, 5, 11, 7, tzinfo=UTC)

@@ -14,8 +14,8 @@ from statistics import median
 
 import blockboost
 from benchmarks.tables import print_table
-from blockboost_worker import contacts
-from blockboost_worker.stream.ledger import decode_entry
+from blockboost_worker.demo import contacts
+from blockboost_worker.stored.ledger import decode_entry
 from tests.kafka.broker import Cluster
 from tests.kafka.registry import SchemaRegistry
 from tests.messages.formats import HEADERS, with_iso_dates, writers

@@ -18,11 +18,12 @@ import prometheus_client
 
 import blockboost
 from benchmarks.tables import print_table
-from blockboost_worker import contacts, metrics
-from blockboost_worker.distribution import Distribution
-from blockboost_worker.service import start_service
+from blockboost_worker.demo import contacts
+from blockboost_worker.runtime import metrics
+from blockboost_worker.runtime.distribution import Distribution
+from blockboost_worker.runtime.service import prepare_process
+from blockboost_worker.settings.application import WorkerSettings
 from blockboost_worker.stream.drift import DriftMonitor
-from blockboost_worker.stream.settings import WorkerSettings
 from blockboost_worker.stream.worker import Worker
 from tests.kafka.broker import Cluster, free_ports
 
@@ -54,7 +55,7 @@ def work_off(values, records):
     for owner, name in _UPDATES:
         update = clocked(getattr(owner, name), spent) if settings.metrics_port else lambda *_: None
         setattr(owner, name, update)
-    worker = Worker(settings, start_service(settings))
+    worker = Worker(settings, prepare_process(settings))
     thread = threading.Thread(target=worker.run)
     thread.start()
     while thread.is_alive() and not worker.committed:

@@ -13,7 +13,7 @@ from blockboost import Deduplicator, Records, train
 from blockboost.evaluation import evaluate
 from blockboost_worker.files.matches import read_labels
 from blockboost_worker.files.records import RecordFile
-from blockboost_worker.files.settings import FileSettings
+from blockboost_worker.settings.files import FileSettings
 
 SETS = data.ROOT.parent / "shared" / "data"
 # H of the paper's BlockBoost, from its Table 2.

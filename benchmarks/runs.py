@@ -9,7 +9,7 @@ import pyarrow as pa
 import blockboost
 from benchmarks.data import among
 from blockboost import Index, Model
-from blockboost.records import split_identities
+from blockboost.records.batch import split_identities
 from blockboost_worker.files.records import RecordFile
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks import data
 from benchmarks.processes import blockboost
 from benchmarks.tables import print_table
-from blockboost.training.stumps import algorithm_1
+from blockboost.training.learners.stumps import algorithm_1
 
 _PAIRS, _FEATURES, _ROUNDS = 56_100, 300, 150
 

@@ -4,49 +4,35 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from blockboost.deduplicator import Deduplicator, Pair, Pairs
-    from blockboost.errors import BlockBoostError
-    from blockboost.indexing.index import Changes, Index, Outcome
-    from blockboost.model import Comparison, Model
-    from blockboost.options import TrainingOptions
-    from blockboost.records import Records
-    from blockboost.resolver import Resolver
-    from blockboost.training.trainer import train
-    from blockboost.unique.filter import UniqueFilter
+    from blockboost.deduplicator import Deduplicator as Deduplicator
+    from blockboost.deduplicator import Pair as Pair
+    from blockboost.deduplicator import Pairs as Pairs
+    from blockboost.errors import BlockBoostError as BlockBoostError
+    from blockboost.indexing.index import Changes as Changes
+    from blockboost.indexing.index import Index as Index
+    from blockboost.indexing.index import Outcome as Outcome
+    from blockboost.model import Comparison as Comparison
+    from blockboost.model import Model as Model
+    from blockboost.options import TrainingOptions as TrainingOptions
+    from blockboost.records.batch import Records as Records
+    from blockboost.resolver import Resolver as Resolver
+    from blockboost.training.trainer import train as train
+    from blockboost.unique_filter import UniqueFilter as UniqueFilter
 
 # Imported on first use, so that reading the options does not load numba.
-_MODULES = {
-    "BlockBoostError": "errors",
-    "Changes": "indexing.index",
-    "Comparison": "model",
-    "Deduplicator": "deduplicator",
-    "Index": "indexing.index",
-    "Model": "model",
-    "Outcome": "indexing.index",
-    "Pair": "deduplicator",
-    "Pairs": "deduplicator",
-    "Records": "records",
-    "Resolver": "resolver",
-    "TrainingOptions": "options",
-    "UniqueFilter": "unique.filter",
-    "train": "training.trainer",
+_NAMES = {
+    "deduplicator": ("Deduplicator", "Pair", "Pairs"),
+    "errors": ("BlockBoostError",),
+    "indexing.index": ("Changes", "Index", "Outcome"),
+    "model": ("Comparison", "Model"),
+    "options": ("TrainingOptions",),
+    "records.batch": ("Records",),
+    "resolver": ("Resolver",),
+    "training.trainer": ("train",),
+    "unique_filter": ("UniqueFilter",),
 }
-__all__ = [
-    "BlockBoostError",
-    "Changes",
-    "Comparison",
-    "Deduplicator",
-    "Index",
-    "Model",
-    "Outcome",
-    "Pair",
-    "Pairs",
-    "Records",
-    "Resolver",
-    "TrainingOptions",
-    "UniqueFilter",
-    "train",
-]
+_MODULES = {name: module for module, names in _NAMES.items() for name in names}
+__all__ = sorted(_MODULES)
 
 
 def __getattr__(name: str) -> Any:

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from blockboost import strings
 from blockboost.errors import BlockBoostError
 from blockboost.indexing.index import Changes, Index, Outcome
+from blockboost.kernels import arrow
 from blockboost.model import Model
-from blockboost.records import Records, identities_of, split_identities
+from blockboost.records.batch import Records, identities_of, split_identities
 
 EVIDENCE = ("missing", "agrees", "differs")
 
@@ -37,7 +37,7 @@ class Pairs:
 
     @property
     def withdrawn(self) -> list[str]:
-        updated = strings.from_numbers(np.flatnonzero(self.changes.outcomes == Outcome.UPDATED))
+        updated = arrow.from_numbers(np.flatnonzero(self.changes.outcomes == Outcome.UPDATED))
         return list(split_identities(self.identities.take(updated))[2].to_pylist())
 
     def __len__(self) -> int:
@@ -56,9 +56,9 @@ class Pairs:
 
     def to_arrow(self) -> pa.Table:
         """A column per member of `Pair`; the evidence is a struct. pandas and polars take this table."""
-        words = strings.from_texts(EVIDENCE)
+        words = arrow.from_texts(EVIDENCE)
         said = [
-            pa.DictionaryArray.from_arrays(strings.from_numbers(column.view(np.int8)), words)
+            pa.DictionaryArray.from_arrays(arrow.from_numbers(column.view(np.int8)), words)
             for column in self.changes.evidence.T
         ]
         columns = self._columns() | {"evidence": pa.StructArray.from_arrays(said, list(self._fields))}
@@ -67,12 +67,12 @@ class Pairs:
     def _columns(self) -> dict[str, pa.Array]:
         changes = self.changes
         scopes, left_sources, left = split_identities(changes.left)
-        _, right_sources, right = split_identities(self.identities.take(strings.from_numbers(changes.rows)))
+        _, right_sources, right = split_identities(arrow.take(self.identities, changes.rows))
         return {
             "left": left,
             "right": right,
-            "distance": strings.from_numbers(changes.distance.astype(float).round(4)),
-            "probability": strings.from_numbers(changes.probability.astype(float).round(4)),
+            "distance": arrow.from_numbers(changes.distance.astype(float).round(4)),
+            "probability": arrow.from_numbers(changes.probability.astype(float).round(4)),
             "left_source": left_sources,
             "right_source": right_sources,
             "scope": scopes,

@@ -8,9 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from blockboost import Index, Model, Records, strings
 from blockboost.errors import BlockBoostError
-from blockboost.records import SEPARATOR
+from blockboost.indexing.index import Index
+from blockboost.kernels import arrow
+from blockboost.model import Model
+from blockboost.records.batch import SEPARATOR, Records
 
 _BATCH = 20_000
 
@@ -154,7 +156,7 @@ def _rows_of(records: Records, identities: pa.Array, pairs: list[tuple[Any, Any]
     by_identity = bool(names) and names[0].count(SEPARATOR) >= 2
     if not by_identity and pc.count_distinct(records.ids).as_py() < len(records):
         raise BlockBoostError("ids repeat across sources or scopes, so the matches must name those too")
-    return _positions(strings.from_texts(names), identities if by_identity else records.ids).reshape(-1, 2)
+    return _positions(arrow.from_texts(names), identities if by_identity else records.ids).reshape(-1, 2)
 
 
 def _positions(values: pa.Array, among: pa.Array) -> np.ndarray:

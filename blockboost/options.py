@@ -1,8 +1,8 @@
-"""What a user can ask of training."""
+"""What a user can ask of training, of grouping and of `unique`. Importing this does not load the engine."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 KindName = Literal["text", "phone", "email", "date", "number", "code", "vector", "verbatim"]
 MOST_BITS = 3904
@@ -68,4 +68,45 @@ class TrainingOptions(BaseModel):
             raise ValueError("features 'minhash' need the method 'stumps'")
         if (self.lsh_k or self.lsh_l) and self.planner != "sampled":
             raise ValueError("lsh_k and lsh_l need the planner 'sampled'")
+        return self
+
+
+class EntityOptions(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    entity_probability: float = Field(
+        default=0.5,
+        gt=0,
+        le=1,
+        description="Pairs less probable than this never join records into an entity.",
+    )
+
+
+class UniqueOptions(BaseModel):
+    """With none of them, only a copy is dropped."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    unique_by: tuple[str, ...] = Field(
+        default=(), description="Drop a record that repeats a kept one's values in these fields."
+    )
+    unique_ignore: tuple[str, ...] = Field(
+        default=(), description="Drop a record that differs from a kept one only in these fields."
+    )
+    unique_probability: float | None = Field(
+        default=None,
+        gt=0,
+        le=1,
+        description="Also drop a record that the model pairs with a kept one at this probability.",
+    )
+
+    @field_validator("unique_by", "unique_ignore", mode="before")
+    @classmethod
+    def _one_name_is_a_list(cls, names: Any) -> Any:
+        return [names] if isinstance(names, str) else names
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        if both := set(self.unique_by) & set(self.unique_ignore):
+            raise ValueError(f"{min(both)} cannot both identify a record and be ignored")
         return self

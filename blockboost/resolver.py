@@ -9,15 +9,14 @@ import pyarrow as pa
 
 from blockboost.deduplicator import Deduplicator, Pairs
 from blockboost.entities.entities import Entities, ScoredPairs, entity_ids
-from blockboost.entities.options import EntityOptions
 from blockboost.errors import BlockBoostError, validated
 from blockboost.indexing.store import DELETED
 from blockboost.model import Model
-from blockboost.records import Records, identities_of, split_identities
-from blockboost.tables import as_table
-from blockboost.unique.filter import checked_values
-from blockboost.unique.options import UniqueOptions
-from blockboost.unique.sieve import Filtered, Sieve
+from blockboost.options import EntityOptions, UniqueOptions
+from blockboost.records.batch import Records, identities_of, split_identities
+from blockboost.records.tables import as_table
+from blockboost.unique.judge import Filtered, Sieve
+from blockboost.unique_filter import checked_values
 
 
 class _Options(EntityOptions, UniqueOptions):
@@ -96,14 +95,14 @@ class Resolver:
 
     def entity(self, id: str | int, *, source: str = "", scope: str = "") -> str | None:
         """The record's entity id, or None if there is no such record."""
-        slots = self._entities.names.find(identities_of([id], source, scope))
+        slots = self._entities.identities.find(identities_of([id], source, scope))
         numbers = self._entities.numbers(slots[slots >= 0])
         return str(entity_ids(numbers)[0]) if numbers.any() else None
 
     def to_arrow(self) -> pa.Table:
         """Every record's `id`, `entity`, `source` and `scope`. pandas and polars take this table."""
         slots = self._entities.live_slots()
-        scopes, sources, ids = split_identities(self._entities.names.take(slots))
+        scopes, sources, ids = split_identities(self._entities.identities.take(slots))
         entities = entity_ids(self._entities.numbers(slots))
         return pa.table({"id": ids, "entity": entities, "source": sources, "scope": scopes})
 

@@ -57,7 +57,8 @@ def exercise() -> None:
     import numpy as np
 
     from blockboost import Index, Records, Resolver, train
-    from blockboost_worker import cli, contacts
+    from blockboost_worker import cli
+    from blockboost_worker.demo import contacts
 
     cli.main(["demo", "--count", "2000"])
     records = Records.from_table(contacts.generate(30_000)[0])

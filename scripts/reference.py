@@ -4,8 +4,9 @@ from collections import defaultdict
 
 from prometheus_client import Counter, Gauge, Histogram
 
-from blockboost_worker import cli, metrics
-from blockboost_worker.distribution import Distribution
+from blockboost_worker import cli
+from blockboost_worker.runtime import metrics
+from blockboost_worker.runtime.distribution import Distribution
 
 
 def settings_tables() -> str:

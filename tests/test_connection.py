@@ -6,8 +6,11 @@ import pytest
 from confluent_kafka.admin import ResourceType
 
 from blockboost.errors import BlockBoostError
-from blockboost_worker import cli, connection, contacts
-from blockboost_worker.connection import ConnectionSettings, client_config, connect
+from blockboost_worker import cli
+from blockboost_worker.demo import contacts
+from blockboost_worker.kafka import connection
+from blockboost_worker.kafka.connection import client_config, connect
+from blockboost_worker.settings.connection import ConnectionSettings
 from tests.kafka import java
 from tests.kafka.broker import free_ports
 from tests.kafka.secured import PASSWORD, SecuredCluster, make_certificate, token_endpoint

@@ -1,4 +1,4 @@
-from blockboost_worker import contacts
+from blockboost_worker.demo import contacts
 
 
 def test_a_seed_gives_the_same_contacts_and_a_fifth_are_repeats():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from prometheus_client import CollectorRegistry, Histogram
 
-from blockboost_worker.distribution import Distribution
+from blockboost_worker.runtime.distribution import Distribution
 
 
 def test_it_counts_as_the_clients_own_histogram_does():

@@ -4,7 +4,7 @@ import pytest
 
 from blockboost import BlockBoostError, Deduplicator, Records, train
 from blockboost.evaluation import evaluate
-from blockboost_worker import contacts
+from blockboost_worker.demo import contacts
 
 
 @pytest.fixture(scope="module", params=[False, True], ids=["dedupe", "link"])

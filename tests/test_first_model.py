@@ -4,9 +4,10 @@ import pytest
 
 from blockboost import Model, Records
 from blockboost.errors import BlockBoostError
-from blockboost_worker import cli, contacts
-from blockboost_worker.messages import topic_records
-from blockboost_worker.messages.settings import MessageSettings
+from blockboost_worker import cli
+from blockboost_worker.demo import contacts
+from blockboost_worker.input import topic_records
+from blockboost_worker.settings.messages import MessageSettings
 from tests.messages.running import place, recall, wait_until_applied, worker_process
 
 

@@ -6,8 +6,8 @@ from urllib.request import urlopen
 import pytest
 
 from blockboost.errors import BlockBoostError
-from blockboost_worker.health import STALL_SECONDS, Health
-from blockboost_worker.monitoring import MetricsServer
+from blockboost_worker.runtime.health import STALL_SECONDS, Health
+from blockboost_worker.runtime.monitoring import MetricsServer
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from blockboost_worker import cli
-from blockboost_worker.stream.events import PairEvent, WithdrawEvent
+from blockboost_worker.stored.events import PairEvent, WithdrawEvent
 from scripts.generate import ROOT, generated
 
 

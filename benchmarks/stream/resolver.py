@@ -10,11 +10,10 @@ from confluent_kafka import Producer
 
 from benchmarks.stream.rig import BY_KEY, Rig, cpu_seconds, keyed, parser, resident_bytes
 from benchmarks.tables import print_table
-from blockboost_worker.resolver.loop import CHECKPOINT_KEY, Checkpoint
-from blockboost_worker.stream.checkpoint import CheckpointReader
-from blockboost_worker.stream.formats import unpack
-from blockboost_worker.stream.transactions import open_envelope
-from blockboost_worker.stream.writes import Write, produce
+from blockboost_worker.application.checkpoints import CheckpointReader
+from blockboost_worker.kafka.writes import Write, produce
+from blockboost_worker.stored.envelope import ENVELOPE
+from blockboost_worker.stored.resolver_checkpoint import RESOLVER_CHECKPOINT, RESOLVER_KEY
 
 _WARM_UP = 1000
 
@@ -52,8 +51,8 @@ def _measure(
         def done() -> int:
             if resolver_flags is None:
                 return checkpoints.read()[0, 0].next_sequence
-            stored = open_envelope(checkpoints.refresh(wait=False)[CHECKPOINT_KEY]).checkpoint
-            return unpack(stored, Checkpoint, "a checkpoint").cursor.sequence + 1
+            stored = ENVELOPE.unpack(checkpoints.refresh(wait=False)[RESOLVER_KEY]).checkpoint
+            return RESOLVER_CHECKPOINT.unpack(stored).cursor.sequence + 1
 
         def wait_for(count: int) -> None:
             while done() < count:

@@ -17,8 +17,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import blockboost
 from benchmarks.data import add_arguments, contacts
-from blockboost_worker.stream.application import meet
-from blockboost_worker.stream.writes import Write, produce
+from blockboost_worker.kafka.connection import fetch_metadata
+from blockboost_worker.kafka.writes import Write, produce
 from tests.kafka.broker import Cluster
 from tests.stream.deployment import Deployment
 
@@ -62,7 +62,7 @@ class Rig(contextlib.ExitStack):
 
     def fill(self, app: Deployment, messages: list[tuple[bytes, bytes]]) -> None:
         producer = Producer(self.kafka.client_config(**{"enable.idempotence": True}))
-        meet(producer, app.input)
+        fetch_metadata(producer, app.input)
         keys, values = zip(*messages, strict=True)
         produce(producer, Write(app.input, values, keys, [BY_KEY] * len(keys)))
         producer.flush()
@@ -88,7 +88,7 @@ class Rig(contextlib.ExitStack):
         """A `read_committed` reader of what comes from now on."""
         settings = {"group.id": "tail", "enable.auto.commit": False, "fetch.queue.backoff.ms": 1}
         consumer = Consumer(self.kafka.client_config(**settings))
-        meet(consumer, topic)
+        fetch_metadata(consumer, topic)
         consumer.assign([TopicPartition(topic, *end) for end in self.kafka.end_offsets(topic).items()])
         self.callback(consumer.close)
         return consumer

@@ -7,8 +7,8 @@ import numpy as np
 
 from benchmarks.stream.rig import Rig, SteadyFeed, keyed, parser
 from benchmarks.tables import print_table
-from blockboost_worker.stream.ledger import decode_entry
-from blockboost_worker.stream.models import ModelTopic
+from blockboost_worker.application.models import ModelTopic
+from blockboost_worker.stored.ledger import decode_entry
 
 LONGEST_SECONDS = 90
 CALM_SECONDS = 3

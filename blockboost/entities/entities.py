@@ -7,14 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from blockboost import strings
 from blockboost.entities.graph import CHANGED, Graph, Messages
 from blockboost.entities.grouping import CONFIRMED, VETO, Links, group, to_strength
-from blockboost.entities.names import Names
 from blockboost.entities.numbering import number_groups
-from blockboost.entities.options import EntityOptions
 from blockboost.indexing.index import Changes
 from blockboost.indexing.store import DELETED
+from blockboost.kernels import arrow
+from blockboost.kernels.identities import Identities
+from blockboost.options import EntityOptions
 
 _VERDICTS = {True: CONFIRMED, False: VETO, None: 0}
 _WASTE_SHARE = 0.25  # of the slots or links, at which they are rebuilt
@@ -36,7 +36,7 @@ class ScoredPairs:
         if chosen.all():
             return self
         kept = np.flatnonzero(chosen[self.rows])
-        left = self.left.take(strings.from_numbers(kept))
+        left = arrow.take(self.left, kept)
         return ScoredPairs((np.cumsum(chosen) - 1)[self.rows[kept]], left, self.probability[kept])
 
 
@@ -52,7 +52,7 @@ class Regrouped:
 
 def entity_ids(numbers: np.ndarray) -> pa.Array:
     """The letter keeps an entity's id from being taken for a record's."""
-    return pc.utf8_replace_slice(strings.from_numbers(numbers).cast(pa.string()), 0, 0, "e")
+    return pc.utf8_replace_slice(arrow.from_numbers(numbers).cast(pa.string()), 0, 0, "e")
 
 
 class Entities:
@@ -65,7 +65,7 @@ class Entities:
     def __init__(self, options: EntityOptions | None = None) -> None:
         options = options or EntityOptions()
         self._least_link = max(1, int(to_strength(options.entity_probability)))
-        self.names, self.graph = Names(), Graph()
+        self.identities, self.graph = Identities(), Graph()
         self.next_number = 1
         self._kept_for_verdicts = 0
 
@@ -85,7 +85,7 @@ class Entities:
         slots = self.slots_for(identities)
         strength = to_strength(pairs.probability)
         useful = np.flatnonzero(strength >= self._least_link)
-        left = self.names.find(pairs.left.take(strings.from_numbers(useful)))
+        left = self.identities.find(arrow.take(pairs.left, useful))
         known = useful[left >= 0]
         links = Links(left[left >= 0], pairs.rows[known], strength[known])
         columns = (slots, outcomes, sequences, np.zeros(len(slots)) if times is None else times)
@@ -103,9 +103,7 @@ class Entities:
     def judge(self, verdicts: Mapping[tuple[str, str], bool | None]) -> None:
         """Whether each two identities are one entity, whatever the model says; None takes a verdict back."""
         self._tidy()
-        left, right = (
-            self.slots_for(strings.from_texts([pair[side] for pair in verdicts])) for side in (0, 1)
-        )
+        left, right = (self.slots_for(arrow.from_texts([pair[side] for pair in verdicts])) for side in (0, 1))
         self.graph.judge(Links(left, right, np.array([_VERDICTS[said] for said in verdicts.values()])))
 
     def regroup(self) -> Regrouped:
@@ -130,8 +128,8 @@ class Entities:
         return self.graph.records["entity"][slots]
 
     def slots_for(self, identities: pa.Array) -> np.ndarray:
-        slots = self.names.add(identities)
-        self.graph.grow(len(self.names))
+        slots = self.identities.add(identities)
+        self.graph.grow(len(self.identities))
         return slots
 
     def _apply(self, columns: tuple[np.ndarray, ...], pairs: Links) -> None:
@@ -140,21 +138,21 @@ class Entities:
 
     def _tidy(self) -> None:
         """Give back the memory of dead records and fallen links, once they are many."""
-        dead = len(self.names) - len(self) - self._kept_for_verdicts
+        dead = len(self.identities) - len(self) - self._kept_for_verdicts
         if (
             not self.graph.settled
-            or max(dead / (1 + len(self.names)), self.graph.fallen_share) < _WASTE_SHARE
+            or max(dead / (1 + len(self.identities)), self.graph.fallen_share) < _WASTE_SHARE
         ):
             return
-        names, records, links = self.names, self.graph.records, self.graph.links()
+        identities, records, links = self.identities, self.graph.records, self.graph.links()
         kept = records["arrival"] > 0
         kept[links.left] = kept[links.right] = True
         slots, places = np.flatnonzero(kept), np.cumsum(kept) - 1
-        self.names, self.graph = Names(), Graph()
+        self.identities, self.graph = Identities(), Graph()
         for start in range(0, len(slots), _SLOTS_AT_ONCE):
             some = slots[start : start + _SLOTS_AT_ONCE]
-            fresh = self.slots_for(names.take(some))
+            fresh = self.slots_for(identities.take(some))
             self.graph.records[fresh] = records[some]
         self.graph.records["head"] = 0
         self.graph.load(Links(places[links.left], places[links.right], links.strength))
-        self._kept_for_verdicts = len(self.names) - len(self)
+        self._kept_for_verdicts = len(self.identities) - len(self)

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockboost.compiling import kernel, step
 from blockboost.entities.grouping import CERTAIN, CONFIRMED, VETO, Links
 from blockboost.errors import BlockBoostError
-from blockboost.indexing import pages
 from blockboost.indexing.store import DELETED, UNCHANGED
+from blockboost.kernels import pages
+from blockboost.kernels.compiling import kernel, step
 
 RECORD = np.dtype(
     [

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockboost.compiling import kernel, step
+from blockboost.kernels.compiling import kernel, step
 
 # A link's strength is its probability in ten-thousandths, or a user's verdict. Zero is no link.
 CERTAIN = 10_000

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from blockboost import strings
-from blockboost.compiling import kernel, step
-from blockboost.hashing.hasher import Hashed, Hasher, scramble
-from blockboost.indexing.layout import GROUP, LOWER, PRESENT, SOURCE, stored_width
-from blockboost.parts import Block, Parts, Substring, Symbol
-from blockboost.records import Records
-from blockboost.simd import SYMBOLS, get, mix, put
+from blockboost.hashing.features import Hashed, Hasher
+from blockboost.kernels import arrow
+from blockboost.kernels.code_layout import GROUP, LOWER, PRESENT, SOURCE, stored_width
+from blockboost.kernels.compiling import kernel
+from blockboost.kernels.hashes import hash_bytes, scramble
+from blockboost.kernels.simd import SYMBOLS, get, mix, put
+from blockboost.model_file.parts import Block, Parts, Substring, Symbol
+from blockboost.records.batch import Records
 
 _ROWS_AT_ONCE = 16_384
 
@@ -32,14 +33,6 @@ def feature_starts(blocks: list[Block]) -> dict[Block, int]:
     ordered = sorted(blocks, key=lambda block: block.features == "minhash")
     widths = [SYMBOLS if block.features == "minhash" else 64 for block in ordered]
     return dict(zip(ordered, np.cumsum([0, *widths]).tolist(), strict=False))
-
-
-@step
-def hash_bytes(data: np.ndarray, start: int, stop: int) -> int:
-    state = stop - start
-    for at in range(start, stop):
-        state = (state ^ get(data, at)) * 0x100000001B3
-    return mix(state, stop - start)
 
 
 @kernel
@@ -143,7 +136,7 @@ class Encoder:
             present,
             self._vocabulary.least_evidence,
             self._exact,
-            *strings.flatten([records.scopes, records.sources], len(records)),
+            *arrow.flat_bytes([records.scopes, records.sources], len(records)),
             self._key_bounds,
             self._key_parts,
             self._of_bits,

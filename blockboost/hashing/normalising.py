@@ -8,9 +8,9 @@ from typing import get_args
 
 import numpy as np
 
-from blockboost.compiling import step
+from blockboost.kernels.compiling import step
+from blockboost.kernels.simd import get, lower_ascii, put
 from blockboost.options import KindName
-from blockboost.simd import get, lower_ascii, put
 
 KINDS: tuple[KindName, ...] = get_args(KindName)
 TEXT, PHONE, EMAIL, DATE, NUMBER, CODE, VECTOR, VERBATIM = range(len(KINDS))

@@ -4,11 +4,10 @@ Each tokeniser reads a normal form text[start:stop], writes hashes (and, for vec
 returns where it stopped.
 """
 
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 
-from blockboost.compiling import step
 from blockboost.hashing.normalising import (
     CHARACTER,
     DOT,
@@ -21,17 +20,15 @@ from blockboost.hashing.normalising import (
     fold_bytes,
     normalise,
 )
-from blockboost.simd import get, mix, put, shingles
+from blockboost.kernels.compiling import step
+from blockboost.kernels.simd import get, mix, put, shingles
+from blockboost.model_file.parts import HEAVIEST, MOST_PLACEHOLDERS, WEIGHT_BITS, Tokeniser
 
-Tokeniser = Literal["value", "words", "bigrams", "trigrams", "word trigrams", "magnitude", "vector", "sif"]
 TOKENISERS: tuple[Tokeniser, ...] = get_args(Tokeniser)
 VALUE, WORDS, BIGRAMS, TRIGRAMS, WORD_TRIGRAMS, MAGNITUDE, EMBEDDING, SIF = range(len(TOKENISERS))
 SCALES = 24  # tokens of a magnitude
-WEIGHT_BITS = 6
-HEAVIEST = (1 << WEIGHT_BITS) - 1
 WEIGHT_PER_NAT = 4
 FINGERPRINT = (1 << 16 - WEIGHT_BITS) - 1
-MOST_PLACEHOLDERS = 64
 
 
 class Lexicon(NamedTuple):

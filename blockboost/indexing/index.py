@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from blockboost.errors import BlockBoostError
-from blockboost.indexing.buckets import Table
 from blockboost.indexing.probing import Prober
 from blockboost.indexing.store import DELETED, NEW, UNCHANGED, UPDATED, Outcome, Store
 from blockboost.indexing.verifying import Found, Rule, Side, verify
+from blockboost.kernels.buckets import Table
 from blockboost.model import Model
 
 __all__ = ["Changes", "Index", "Outcome"]
@@ -62,7 +62,7 @@ class Index:
 
     def reserve(self, records: int) -> None:
         """Size the tables for this many records in all, which saves growing them step by step."""
-        self._store.by_identity.reserve(records)
+        self._store.identities.table.reserve(records)
         for table in self._prober.tables:
             table.reserve(records // 2)  # missing values and shared keys leave fewer keys than records
 
@@ -128,7 +128,7 @@ class Index:
         """Remove the records whose time is before this one, and return their identities, oldest first."""
         slots = np.flatnonzero(self._store.times < before)
         slots = slots[np.argsort(self._store.sequences[slots])]
-        identities = self._store.identities(slots)
+        identities = self._store.identities.take(slots)
         self._bury(slots, len(slots))
         return identities
 
@@ -181,7 +181,7 @@ class Index:
         by_field = metric.by_field(self._store.rows, found.slots, batch.codes, found.rows)
         probability, evidence = self.model.scorer.score(distance, by_field)
         blank = int(np.count_nonzero(~self.model.has_evidence(batch.codes) & (outcomes != DELETED)))
-        left = self._store.identities(found.slots)
+        left = self._store.identities.take(found.slots)
         return Changes(outcomes, found.rows, left, distance, probability, evidence, visited, capped, blank)
 
     def _bury(self, slots: np.ndarray, work: int) -> None:
@@ -190,7 +190,10 @@ class Index:
         store.bury(slots)
         due = max(16, _DEAD_SHARE * store.live)
         if not self._unswept and store.dead_count >= due:
-            self._sweeping, self._unswept = store.begin_sweep(), [*self._prober.tables, store.by_identity]
+            self._sweeping, self._unswept = (
+                store.begin_sweep(),
+                [*self._prober.tables, store.identities.table],
+            )
             self._sweep_credit = 0
         self._sweep_credit += 2 * work * (len(self._prober.tables) + 1) / due
         while self._unswept and self._sweep_credit >= 1:

@@ -5,9 +5,8 @@ from itertools import combinations
 
 import numpy as np
 
-from blockboost.compiling import kernel, step
 from blockboost.hashing.encoder import bit_keys
-from blockboost.indexing.buckets import (
+from blockboost.kernels.buckets import (
     COLUMNS,
     ENTRIES,
     FULLEST,
@@ -22,9 +21,10 @@ from blockboost.indexing.buckets import (
     home,
     room_for,
 )
-from blockboost.indexing.layout import LOWER, SOURCE
-from blockboost.parts import Plan
-from blockboost.simd import LINE, get, pointer, prefetch, put
+from blockboost.kernels.code_layout import LOWER, SOURCE
+from blockboost.kernels.compiling import kernel, step
+from blockboost.kernels.simd import LINE, get, pointer, prefetch, put
+from blockboost.model_file.parts import Plan
 
 _AHEAD = 2  # rows
 _OUT_OF_CANDIDATES, _DONE = -1, -2

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockboost.compiling import kernel
-from blockboost.indexing.layout import GROUP, LOWER, PRESENT, SOURCE
-from blockboost.simd import LINE, get, prefetch, weighted_hamming
+from blockboost.kernels.code_layout import GROUP, LOWER, PRESENT, SOURCE
+from blockboost.kernels.compiling import kernel
+from blockboost.kernels.simd import LINE, get, prefetch, weighted_hamming
 
 _AHEAD = 16
 _SEEN = 1024

@@ -4,14 +4,15 @@ import numpy as np
 
 from blockboost.errors import BlockBoostError
 from blockboost.model import Model
+from blockboost.model_file.parts import Block, Parts, Stump, Word
 from blockboost.options import MOST_BITS, TrainingOptions
-from blockboost.parts import Block, Parts, Stump, Word
-from blockboost.records import Records
-from blockboost.training import stumps
-from blockboost.training.boosting import keep_views, to_words
-from blockboost.training.study import Progress, Study
-from blockboost.training.verdicts import Verdicts
-from blockboost.training.views import LONG_TEXT, mean_lengths
+from blockboost.records.batch import Records
+from blockboost.training.examples.matches import Verdicts
+from blockboost.training.examples.sampling import Progress
+from blockboost.training.examples.training_sample import Study
+from blockboost.training.fields.views import LONG_TEXT, mean_lengths
+from blockboost.training.learners import stumps
+from blockboost.training.learners.boosting import keep_views, to_words
 
 LARGE = 200_000  # records, past which an index's memory matters
 

@@ -6,12 +6,28 @@ word is of one field's whole value, so it either agrees or differs in about half
 
 from collections.abc import Sequence
 
-from blockboost.hashing.tokens import HEAVIEST
 from blockboost.model import Model
+from blockboost.model.scorer import SAME
+from blockboost.model_file.parts import (
+    HEAVIEST,
+    Block,
+    Field,
+    Parts,
+    Plan,
+    Substring,
+    Symbol,
+    Tree,
+    View,
+    Vocabulary,
+    Word,
+)
 from blockboost.options import TrainingOptions
-from blockboost.parts import Block, Field, Parts, Plan, Substring, Symbol, Tree, View, Vocabulary, Word
-from blockboost.scorer import SAME
-from blockboost.unique.retries import RetryPattern
+from blockboost.retries.pattern import RetryPattern
+from blockboost.training.event_detection import are_events
+from blockboost.training.examples.labels import Labels
+from blockboost.training.examples.sampling import Sample
+from blockboost.training.fields.vocabulary import choose_fields
+from blockboost.training.forecast import USUAL_SIZE, describe_codes, rehearse
 
 _MOST_WITNESSES = 4  # a tree tests each twice, and is at most eight deep
 _MOST_WORDS = 61
@@ -99,3 +115,42 @@ def _trees(witnesses: list[int], body: list[int]) -> tuple[Tree, ...]:
     ]
     vetoes = [Tree(tests=((field, SAME),), leaves=(0, -2 * _SURE)) for field in body]
     return (Tree(tests=tests, leaves=tuple(_SURE if agrees else -_SURE for agrees in agreeing)), *vetoes)
+
+
+_ONLY_FOR_THINGS = ("method", "features", "planner", "bits", "recall", "budget")
+
+
+def learn_events(sample: Sample, options: TrainingOptions, labels: Labels) -> Model | None:
+    """A model of events, or None if the records are to be treated as things."""
+    if options.treat_as == "things":
+        return None
+    (fields, blank), stretch = choose_fields(sample.records, options), sample.in_order()
+    pattern = RetryPattern({field.name: stretch.fields[field.name] for field in fields})
+    if options.treat_as == "auto" and not are_events(fields, pattern, stretch, sample.records, sample.total):
+        return None
+    model, unused = event_model(fields, pattern, options, options.expect or max(sample.total, USUAL_SIZE))
+    left, right, is_match = labels.find(sample.named)
+    if options.treat_as == "auto" and is_match.any():
+        codes = model.encode(sample.named)
+        if model.compare(codes[left[is_match]], codes[right[is_match]]).probability.mean() < 0.5:
+            return None  # the user's matches are more than retries
+    witnesses = " or ".join(name for name in pattern.witnesses if name in model.field_names)
+    notes = [
+        f"a retry keeps {witnesses}, and every other field that is used" if witnesses else "only copies match"
+    ]
+    if idle := [
+        name for name in _ONLY_FOR_THINGS if getattr(options, name) != getattr(TrainingOptions(), name)
+    ]:
+        notes.append(f"{', '.join(idle)} applies only to things, and had no effect")
+    found, visits = rehearse(model, sample.leading)
+    summary = describe_codes(model, sample.records).model_copy(
+        update={
+            "records": sample.total,
+            "treated_as": "events",
+            "pairs_per_record": len(found) / len(sample.leading),
+            "visits_per_record": min(visits, model.parts.plan.cap * len(model.parts.plan.substrings)),
+            "ignored": blank | unused,
+            "notes": tuple(notes),
+        }
+    )
+    return model.with_parts(summary=summary)

@@ -3,13 +3,14 @@
 import numpy as np
 
 from blockboost.model import Model
-from blockboost.parts import Tree
-from blockboost.records import Records
-from blockboost.scorer import SAME, to_levels
-from blockboost.training import classes
-from blockboost.training.study import PairSet, Study
-from blockboost.training.trees import boost_trees
-from blockboost.training.verdicts import Verdicts
+from blockboost.model.scorer import SAME, to_levels
+from blockboost.model_file.parts import Tree
+from blockboost.records.batch import Records
+from blockboost.training.examples.latent_classes import sharpen
+from blockboost.training.examples.matches import Verdicts
+from blockboost.training.examples.pair_set import PairSet
+from blockboost.training.examples.training_sample import Study
+from blockboost.training.learners.trees import boost_trees
 
 _LIKELY, _DOUBTFUL, _UNLIKELY = 20_000, 20_000, 10_000  # pairs to learn from
 _COPIES = 1000
@@ -24,7 +25,7 @@ def train_scorer(
     by_field, match = study.near_by_view[rows, :fields], verdicts.match[rows]
     # Classes see only single fields, which say less than the whole distance where fields are few.
     trust = 1 - min(0.5, 6 / fields**2)
-    sharpened = (1 - trust) * match + trust * classes.sharpen(by_field, match, weights, rng)
+    sharpened = (1 - trust) * match + trust * sharpen(by_field, match, weights, rng)
     # Made-up pairs speak where the data is silent, and count for little once it has real duplicates.
     made_up = 0.3 / (1 + verdicts.match.sum() / 200)
     copies = _copies(study.sample.slice(0, _COPIES), model)

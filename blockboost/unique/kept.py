@@ -10,11 +10,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from blockboost import strings
-from blockboost.compiling import kernel, step
-from blockboost.entities.names import Names
-from blockboost.indexing import pages
-from blockboost.unique.rules import Rule
+from blockboost.kernels import arrow, pages
+from blockboost.kernels.compiling import kernel, step
+from blockboost.kernels.identities import Identities
+from blockboost.unique.digests import Rule
 
 # What must be stored of a record, for a later process to go on.
 MEMORY = np.dtype(
@@ -110,7 +109,7 @@ class KeptRecords:
         self._clear()
 
     def _clear(self) -> None:
-        self._identities, self._digests = Names(), Names()
+        self._identities, self._digests = Identities(), Identities()
         self._records, self._heads = pages.Growing(np.int64), pages.Growing(np.int32)
         self._next_tidy = 1000
 
@@ -147,7 +146,7 @@ class KeptRecords:
     def load(self, identities: pa.Array, memory: np.ndarray, times: np.ndarray) -> None:
         """Take in what `memory_of` gave."""
         known = np.flatnonzero(memory["digest"][:, 0])
-        slots, memory = self._slots_for(identities.take(strings.from_numbers(known))), memory[known]
+        slots, memory = self._slots_for(arrow.take(identities, known)), memory[known]
         numbers = self._numbers_for(memory["digest"]), self._numbers_for(memory["original"])
         records, heads = self._arrays()
         _remember_all(records, heads, slots, *numbers)
@@ -159,7 +158,7 @@ class KeptRecords:
     def _numbers_for(self, digests: np.ndarray) -> np.ndarray:
         numbers, known = np.zeros(len(digests), np.int64), np.flatnonzero(digests[:, 0])
         data = digests[known].view(np.uint8).ravel()
-        numbers[known] = self._digests.add(strings.from_bytes(data, 16 * np.arange(len(known) + 1))) + 1
+        numbers[known] = self._digests.add(arrow.from_bytes(data, 16 * np.arange(len(known) + 1))) + 1
         return numbers
 
     def _arrays(self) -> tuple[np.ndarray, np.ndarray]:
@@ -184,11 +183,11 @@ class KeptRecords:
         self._next_tidy = 1000 + int(1.2 * max(len(self._identities), len(self._digests)))
 
 
-def _memory(records: np.ndarray, digests: Names) -> np.ndarray:
+def _memory(records: np.ndarray, digests: Identities) -> np.ndarray:
     memory = np.zeros(len(records), MEMORY)
     for name in ("digest", "original"):
         known = np.flatnonzero(records[name])
-        data, _ = strings.flatten([digests.take(records[name][known] - 1)], len(known))
+        data, _ = arrow.flat_bytes([digests.take(records[name][known] - 1)], len(known))
         memory[name][known] = data.view(np.int64).reshape(-1, 2)
     memory["message"] = records["message"] * ((records["digest"] > 0) & (records["original"] == 0))
     return memory

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from blockboost import strings
-from blockboost.flattening import Fields, flatten
-from blockboost.payloads import cells_from_payloads, to_payload
-from blockboost.records import Records
-from blockboost.tables import as_table, text_columns
-from blockboost.unique.hashes import hash_texts
+from blockboost.kernels import arrow
+from blockboost.kernels.hashes import hash_texts
+from blockboost.records.batch import Records
+from blockboost.records.flattening import Fields, flatten
+from blockboost.records.payloads import cells_from_payloads, to_payload
+from blockboost.records.tables import as_table, text_columns
 
 NO_FIELD = -1
 _NAME_SEED = 3
@@ -43,7 +43,7 @@ class Values:
     @classmethod
     def from_columns(cls, columns: Mapping[str, pa.Array], count: int) -> "Values":
         fields, rows = np.indices((len(columns), count), np.int32).reshape(2, -1)
-        texts = [column.cast(pa.large_string()) for column in columns.values()] or [strings.from_texts([])]
+        texts = [column.cast(pa.large_string()) for column in columns.values()] or [arrow.from_texts([])]
         return cls(list(columns), rows, fields, pa.concat_arrays(texts), np.full(count, NO_FIELD))
 
     @classmethod
@@ -60,7 +60,7 @@ class Values:
     def hashes(self) -> np.ndarray:
         """int64[cell, 2], of each value under its name, and zero where it is missing."""
         return hash_texts(
-            self.texts, hash_texts(strings.from_texts(self.names), _NAME_SEED).take(self.fields, axis=0)
+            self.texts, hash_texts(arrow.from_texts(self.names), _NAME_SEED).take(self.fields, axis=0)
         )
 
     def with_id(self, name: str | None) -> "Values":
@@ -74,6 +74,6 @@ class Values:
         for name in names:
             if name in self.names:
                 cells = np.flatnonzero(self.fields == self.names.index(name))
-                texts = self.texts.take(strings.from_numbers(cells))
-                columns[str(name)] = strings.spread(texts, self.rows[cells], len(self))
+                texts = arrow.take(self.texts, cells)
+                columns[str(name)] = arrow.spread(texts, self.rows[cells], len(self))
         return columns

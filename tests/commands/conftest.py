@@ -2,7 +2,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from blockboost_worker import cli, contacts
+from blockboost_worker import cli
+from blockboost_worker.demo import contacts
 from tests.commands.running import write_csv
 
 

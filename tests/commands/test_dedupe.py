@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from blockboost import Deduplicator, Model
-from blockboost_worker.files import source
+from blockboost_worker.files import input_file
 from tests.commands.running import read_csv, write_csv
 
 
@@ -33,7 +33,7 @@ def test_without_a_model_it_trains_and_finds_the_duplicates(dedupe, crm):
 
 
 def test_the_file_holds_what_the_library_finds_whatever_the_batch_size(dedupe, crm, monkeypatch):
-    monkeypatch.setattr(source, "BLOCK_CHARACTERS", 5000)
+    monkeypatch.setattr(input_file, "BLOCK_CHARACTERS", 5000)
     expected = [
         (pair.left, pair.right, pair.distance, pair.probability, pair.evidence["email"])
         for pair in Deduplicator(Model.load(crm.model)).add(crm.rows)

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from benchmarks.event_streams import Shape, generate
-from blockboost_worker.files import source
+from blockboost_worker.files import input_file
 from tests.commands.running import read_csv, write_csv
 
 LINES = [
@@ -58,7 +58,7 @@ def test_types_and_nesting_survive_a_change_of_format(blockboost, tmp_path):
 
 @pytest.mark.parametrize("name", ["u.csv", "u.parquet"])
 def test_a_field_that_comes_late_is_written_and_may_be_named(blockboost, tmp_path, monkeypatch, name):
-    monkeypatch.setattr(source, "BLOCK_CHARACTERS", 5)
+    monkeypatch.setattr(input_file, "BLOCK_CHARACTERS", 5)
     rows = [{"n": 1}, {"n": 2, "note": "x"}, {"n": 1, "attempt": 2}]
     records = write_lines(tmp_path / "in.jsonl", map(json.dumps, rows))
     blockboost("dedupe", records, "--unique", tmp_path / name, "--unique-ignore", "attempt")

@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 
 import yaml
 
-from blockboost_worker import contacts
+from blockboost_worker.demo import contacts
 from scripts.generate import ROOT
 from tests.commands.running import ENVIRONMENT
 from tests.deploy.tools import fetch, run, running, tool

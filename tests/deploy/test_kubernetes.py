@@ -6,7 +6,7 @@ import sys
 import pytest
 import yaml
 
-from blockboost_worker import contacts
+from blockboost_worker.demo import contacts
 from scripts.generate import ROOT
 from tests.commands.running import ENVIRONMENT
 from tests.deploy.tools import fetch, run, running, tool

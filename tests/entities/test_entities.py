@@ -8,7 +8,7 @@ import pytest
 from blockboost import BlockBoostError, Outcome
 from blockboost.entities.entities import Entities, ScoredPairs
 from blockboost.unique.kept import MEMORY
-from blockboost_worker.resolver.state import Loader, to_values
+from blockboost_worker.stored.resolver_state import Loader, to_values
 from tests.entities.oracle import batch_groups, partition
 
 
@@ -61,7 +61,7 @@ class Driver:
         entities = self.entities
         slots = entities.regroup()
         gone, moved, changed = (
-            entities.names.take(s).to_pylist() for s in (slots.gone, slots.moved, slots.changed)
+            entities.identities.take(s).to_pylist() for s in (slots.gone, slots.moved, slots.changed)
         )
         for record in gone:
             del self.reported[record]
@@ -185,7 +185,7 @@ def test_memory_follows_the_live_records():
         if number % 20 == 0:
             driver.expire(number - 40)
             driver.report()
-    assert len(driver.entities.names) < 150
+    assert len(driver.entities.identities) < 150
     assert set(driver.report().values()) == {1}
 
 

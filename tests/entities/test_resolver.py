@@ -4,7 +4,7 @@ import pytest
 
 import blockboost
 from blockboost import BlockBoostError, Resolver
-from blockboost_worker import contacts
+from blockboost_worker.demo import contacts
 from tests.entities.oracle import batch_groups, partition
 
 

@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 
 from blockboost import Records
 from blockboost.errors import BlockBoostError
-from blockboost_worker.files import source
+from blockboost_worker.files import input_file
 from blockboost_worker.files.records import RecordFile
-from blockboost_worker.files.settings import FileSettings
+from blockboost_worker.settings.files import FileSettings
 
 CSV = 'id,name,zip,note\n007,José Müller,01234,"one, two"\n8,Ann O’Neil,99999,\n9,Bo,00001,x\n'
 ROWS = [
@@ -179,5 +179,5 @@ def test_any_table_survives_any_block_size(tmp_path_factory, cells, separator, b
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, delimiter=separator).writerows([["id", "a", "b"], *(row.values() for row in rows)])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(source, "BLOCK_CHARACTERS", block)
+        patch.setattr(input_file, "BLOCK_CHARACTERS", block)
         assert rows_of(path) == rows

@@ -1,7 +1,7 @@
 import pytest
 
 from blockboost import train
-from blockboost_worker import contacts as generator
+from blockboost_worker.demo import contacts as generator
 
 
 @pytest.fixture(scope="session")

@@ -12,10 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from blockboost import Records
-from blockboost.hashing.hasher import Hasher
+from blockboost.hashing.features import Hasher
 from blockboost.hashing.normalising import KINDS
 from blockboost.hashing.tokens import TOKENISERS
-from blockboost.parts import Block, Field, View, Vocabulary
+from blockboost.model_file.parts import Block, Field, View, Vocabulary
 
 
 def hashed(kind, values, tokeniser="bigrams", words=4, **options):

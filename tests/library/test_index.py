@@ -7,10 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from blockboost import BlockBoostError, Index, Model, Outcome, Records, planners, strings
+from blockboost import BlockBoostError, Index, Model, Outcome, Records
 from blockboost.hashing.encoder import bit_keys
-from blockboost.indexing.layout import GROUP, PRESENT, SOURCE
-from blockboost.parts import Block, Field, Parts, Plan, Substring, Symbol, View, Vocabulary, Word
+from blockboost.kernels import arrow
+from blockboost.kernels.code_layout import GROUP, PRESENT, SOURCE
+from blockboost.model import planners
+from blockboost.model_file.parts import Block, Field, Parts, Plan, Substring, Symbol, View, Vocabulary, Word
 
 VIEWS = [View(tokeniser="bigrams", first=field, last=field) for field in range(3)]
 BASE = Model(
@@ -157,7 +159,7 @@ def test_every_radius_finds_codes_with_any_bits_flipped_up_to_delta(radius):
             for table, substring in enumerate(plan.substrings):
                 if bit in substring.bits:
                     keys[row, table] ^= np.uint32(bit_keys(substring)[substring.bits.index(bit)])
-    events = strings.numerals(np.arange(120)), codes, np.zeros(120, bool), np.zeros(120, int)
+    events = arrow.numerals(np.arange(120)), codes, np.zeros(120, bool), np.zeros(120, int)
     expected = scan(model, *events)
     assert len({distance for _, _, distance in expected[1]}) > 5
     assert replay(Index(model), *events, 50) == expected
@@ -213,7 +215,7 @@ def test_expiry_removes_the_records_before_a_time_once():
 
 
 def test_input_that_would_corrupt_the_index_is_refused():
-    index, names, codes = Index(BASE), strings.from_texts(["a", "b"]), np.zeros((2, BASE.width), np.uint64)
+    index, names, codes = Index(BASE), arrow.from_texts(["a", "b"]), np.zeros((2, BASE.width), np.uint64)
     with pytest.raises(BlockBoostError, match="must rise"):
         index.apply(names, codes, [5, 5])
     with pytest.raises(BlockBoostError, match="64-bit words"):

@@ -5,9 +5,10 @@ import msgpack
 import numpy as np
 import pytest
 
-from blockboost import BlockBoostError, Model, Records
-from blockboost.bounds import bounds
+from blockboost import BlockBoostError, Model, Records, train
 from blockboost.evaluation import evaluate
+from blockboost.hashing.features import Hasher
+from blockboost.model.bounds import bounds
 
 
 def test_a_saved_model_keeps_its_id_and_codes(model, contacts, tmp_path):
@@ -19,20 +20,27 @@ def test_a_saved_model_keeps_its_id_and_codes(model, contacts, tmp_path):
     assert model.replace(top=7).id != model.id
 
 
-def test_a_model_holds_no_value_of_a_record(model, contacts):
-    stored = model.to_bytes().lower()
-    values = [
-        value.lower().encode()
-        for name in ("email", "street", "phone")
-        for value in contacts[0][name].to_pylist()
-    ]
-    assert not [value for value in values if len(value) > 7 and value in stored]
+@pytest.mark.parametrize("holders", [1, 2, 400])
+def test_a_model_can_confirm_a_guessed_value_only_if_many_records_have_it(contacts, holders):
+    """A model holds hashes, so the attack is to hash a guess and look for that."""
+    rows, secrets = contacts[0].to_pylist(), [f"qzx{number}vjk{number * 7919}" for number in range(4)]
+    for number in range(4 * holders):
+        rows[number] |= {"last_name": secrets[number % 4]}
+    model = train(rows, expect=len(rows))
+    vocabulary, place = model.parts.vocabulary, model.field_names.index("last_name")
+    guesses = Records.from_table([{"last_name": secret} for secret in secrets])
+    bare = [field.model_copy(update={"placeholders": ()}) for field in model.fields]
+    hashed = Hasher(vocabulary.model_copy(update={"fields": bare})).run(guesses)
+    listed = np.isin(hashed.values[:, place], model.fields[place].placeholders)
+    weighed = hashed.evidence != vocabulary.rare_weight
+    assert (listed | weighed).tolist() == [holders > 2] * 4
+    assert not any(secret.encode() in model.to_bytes() for secret in secrets)
 
 
-def with_unknown_field(data):
+def edited(data, edit):
     magic, version, _, content = msgpack.unpackb(data)
     parts = msgpack.unpackb(content)
-    parts["words"][0]["block"]["view"]["last"] = 99
+    edit(parts)
     content = msgpack.packb(parts)
     return msgpack.packb([magic, version, hashlib.sha256(content).hexdigest()[:16], content])
 
@@ -44,7 +52,18 @@ def with_unknown_field(data):
         (lambda data: data[:-9], "damaged"),
         (lambda data: data[:999] + bytes([data[999] ^ 1]) + data[1000:], "does not match its id"),
         (lambda data: msgpack.packb(["blockboost model", 99, {}]), "format 99.*upgrade"),
-        (with_unknown_field, "malformed"),
+        (
+            lambda data: edited(data, lambda parts: parts["words"][0]["block"]["view"].update(last=99)),
+            "damaged",
+        ),
+        (
+            lambda data: edited(data, lambda parts: parts["options"].update(colour="red")),
+            "newer.*colour.*upgrade",
+        ),
+        (
+            lambda data: edited(data, lambda parts: parts["options"].update(planner="psychic")),
+            "newer.*planner",
+        ),
     ],
 )
 def test_a_bad_model_is_refused_with_the_cause(model, damage, message):

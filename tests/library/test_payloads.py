@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from blockboost.errors import BlockBoostError
-from blockboost.flattening import as_text
-from blockboost.payloads import columns_from_payloads, to_payload
+from blockboost.records.flattening import as_text
+from blockboost.records.payloads import columns_from_payloads, to_payload
 
 NAMES = ["", "é", "n" * 40, *map(str, range(20))]
 VALUES = st.none() | st.booleans() | st.integers(-(2**65), 2**65) | st.text() | st.just("long" * 20_000)

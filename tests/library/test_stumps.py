@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from blockboost import Records, train
-from blockboost.training.stumps import algorithm_1
+from blockboost.training.learners.stumps import algorithm_1
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -6,9 +6,10 @@ import pytest
 
 from blockboost import BlockBoostError, Deduplicator, Records, train
 from blockboost.evaluation import evaluate
-from blockboost.training import sampling, trainer
-from blockboost.training.kinds import infer_kind
-from blockboost_worker import contacts as generator
+from blockboost.training import trainer
+from blockboost.training.examples import sampling
+from blockboost.training.fields.kinds import infer_kind
+from blockboost_worker.demo import contacts as generator
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ import pytest
 
 from blockboost import BlockBoostError, Deduplicator
 from blockboost_worker.lookup.server import serve_lookups
-from blockboost_worker.lookup.settings import LookupSettings
+from blockboost_worker.settings.lookup import LookupSettings
 from blockboost_worker.stream.worker import Worker
 from tests.kafka.broker import free_ports
 from tests.stream import traffic

@@ -1,7 +1,7 @@
 """Decoding without a broker, with results that are easy to compare."""
 
 from blockboost_worker.messages.decoder import Decoder
-from blockboost_worker.messages.settings import MessageSettings
+from blockboost_worker.settings.messages import MessageSettings
 
 DELETED = "deleted"
 

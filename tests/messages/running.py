@@ -4,8 +4,8 @@ import contextlib
 import signal
 import time
 
-from blockboost_worker.stream.checkpoint import decode_checkpoint
-from blockboost_worker.stream.transactions import open_envelope
+from blockboost_worker.stored.checkpoint import CHECKPOINT
+from blockboost_worker.stored.envelope import ENVELOPE
 from tests.kafka.broker import wait_for
 from tests.stream.deployment import Process
 
@@ -30,8 +30,10 @@ def wait_until_applied(kafka, name, messages, process, seconds_between=0.1):
     def applied():
         time.sleep(seconds_between)
         assert process.poll() is None, process.output()
-        written = [open_envelope(message.value()).checkpoint for message in kafka.read(f"{name}.checkpoints")]
-        return any(decode_checkpoint(data).next_sequence >= messages for data in written if data)
+        written = [
+            ENVELOPE.unpack(message.value()).checkpoint for message in kafka.read(f"{name}.checkpoints")
+        ]
+        return any(CHECKPOINT.unpack(data).next_sequence >= messages for data in written if data)
 
     wait_for(applied, f"{messages} messages to be applied", timeout=240)
 

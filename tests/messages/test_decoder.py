@@ -5,9 +5,10 @@ import random
 import msgpack
 import pytest
 
-from blockboost_worker import contacts
+from blockboost_worker.demo import contacts
 from blockboost_worker.messages.causes import Cause
-from blockboost_worker.messages.decoder import records_from_payloads
+from blockboost_worker.stored.frame import records_from_payloads
+from blockboost_worker.stored.input_memory import INPUT_MEMORY, InputMemory
 from tests.messages.decoding import decode, decoder, outcomes
 from tests.messages.formats import connect_writer, message, writers
 from tests.messages.malformed import malformed
@@ -130,11 +131,11 @@ def _mixed_stream(registry, count, seed, formats=None):
 def test_results_do_not_depend_on_batches_or_restarts(registry):
     messages = list(_mixed_stream(registry, 1500, 1, ["json", "msgpack", "connect", "debezium"]))
     whole = decoder(skip_truncates=True).decode(messages)
-    rng, memory, payloads, found = random.Random(0), None, [], []
+    rng, memory, payloads, found = random.Random(0), InputMemory(), [], []
     while len(found) < len(messages):
-        restarted = decoder(skip_truncates=True, memory=memory)
+        restarted = decoder(skip_truncates=True, memory=memory.topics)
         part = restarted.decode(messages[len(found) : len(found) + rng.randint(1, 20)], whole.records.fields)
-        memory = msgpack.unpackb(msgpack.packb(restarted.memory))
+        memory = INPUT_MEMORY.unpack(INPUT_MEMORY.pack(memory))
         found += outcomes(part)
         payloads += part.payloads
     assert (found, payloads) == (outcomes(whole), whole.payloads)

@@ -5,7 +5,7 @@ import io
 import pyarrow.csv
 
 import blockboost
-from blockboost_worker import contacts
+from blockboost_worker.demo import contacts
 from tests.kafka.broker import wait_for
 from tests.kafka.debezium import Postgres, debezium, postgres_programs
 from tests.messages.decoding import DELETED, decoder, outcomes

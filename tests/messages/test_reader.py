@@ -77,7 +77,9 @@ def test_each_topic_has_its_own_ids_and_field_names():
 
 
 def test_adding_a_topic_keeps_the_identities_of_the_first():
-    later = decoder(input=["contacts", "shop"], memory=decoder().memory)
+    counts = {}
+    decoder(memory=counts)
+    later = decoder(input=["contacts", "shop"], memory=counts)
     found = outcomes(later.decode([message({"id": 1}), message({"id": 1}, topic="shop")]))
     assert found == [("1", {}), ("shop/1", {})]
 

@@ -4,9 +4,10 @@ import json
 from collections import defaultdict
 
 from blockboost_worker.resolver.loop import ResolverLoop
-from blockboost_worker.resolver.settings import ResolverSettings
-from blockboost_worker.stream.ledger import OUTCOMES
+from blockboost_worker.settings.resolver import ResolverSettings
+from blockboost_worker.stored.ledger import OUTCOMES
 from tests.entities.oracle import batch_groups, partition
+from tests.stream.replay import expiries_of
 from tests.unique.oracle import Oracle
 
 STRICT = 0.9
@@ -34,17 +35,13 @@ def entities(app, topic=None):
     return {key: json.loads(value)["entity"] for key, value in latest.items() if value}
 
 
-def assert_resolved(app, verdicts=None):
+def assert_resolved(app, verdicts=None, with_unique=True):
     """Returns the groups and the number of messages dropped."""
     inputs = {(each.partition(), each.offset()): each for each in app.kafka.read(app.input)}
     events = defaultdict(list)
     for event in app.events():
         events[event["sequence"]].append(event)
-    expiries = {
-        entry.header.last_sequence: entry.header.expired_before
-        for entry in app.ledger()
-        if entry.header.expired_before
-    }
+    expiries = expiries_of(app)
     arrivals, times, pairs, oracle, unique, dropped = {}, {}, defaultdict(dict), Oracle(), [], {}
 
     def withdraw(id):
@@ -70,7 +67,7 @@ def assert_resolved(app, verdicts=None):
             oracle.forget(id)
         elif outcome != "dead":
             arrivals.setdefault(id, row["sequence"])
-            times[id], drop = row["time"], oracle.judge(id, json.loads(message.value()), sure)
+            times[id], drop = message.timestamp()[1], oracle.judge(id, json.loads(message.value()), sure)
         if drop:
             dropped[row["partition"], row["offset"]] = drop
         else:
@@ -84,6 +81,8 @@ def assert_resolved(app, verdicts=None):
     standing = {frozenset((id, other)): p for id, others in pairs.items() for other, p in others.items()}
     groups = batch_groups(arrivals, standing, verdicts)
     assert partition(entities(app)) == groups
+    if not with_unique:
+        return groups, None
     assert by_partition(app.kafka.read(f"{app.output}-unique")) == by_partition(unique)
     for message in app.kafka.read(f"{app.output}.dropped"):
         facts = {name.removeprefix("blockboost."): value.decode() for name, value in message.headers()}

@@ -8,9 +8,9 @@ import random
 import signal
 import time
 
+from blockboost_worker.application.reshard import reshard
+from blockboost_worker.settings.application import ReadingSettings
 from blockboost_worker.stream.hasher import Hasher
-from blockboost_worker.stream.reshard import reshard
-from blockboost_worker.stream.settings import ReadingSettings
 from tests.resolver import expected
 from tests.stream import traffic
 from tests.stream.test_window import HOUR, START

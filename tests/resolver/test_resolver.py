@@ -5,7 +5,7 @@ import json
 import pytest
 from confluent_kafka import TopicPartition, murmur2
 
-from blockboost_worker.resolver import events, loop, originals
+from blockboost_worker.resolver import loop, originals, pairs
 from tests.kafka.broker import wait_for
 from tests.resolver import expected
 from tests.stream import traffic
@@ -26,7 +26,7 @@ def test_a_backlog_is_taken_in_small_parts_with_a_restart_between(deploy, monkey
     monkeypatch.setattr(loop, "_MOST_MESSAGES", 77)
     monkeypatch.setattr(originals, "_MOST_BYTES_AHEAD", 30_000)
     monkeypatch.setattr(originals, "_POLL_MESSAGES", 200)
-    monkeypatch.setattr(events.TopicReader.poll, "__defaults__", (50, 0.005))
+    monkeypatch.setattr(pairs.TopicReader.poll, "__defaults__", (50, 0.005))
     app = deploy(partitions=3)
     app.send(traffic.mixed(2000))
     app.work_off(batch_size=500)
@@ -47,7 +47,7 @@ def test_unique_copies_messages_whole_and_passes_whatever_says_something_new(dep
     copies = kafka.read(f"{app.output}-unique")
     assert expected.by_partition(copies) == expected.by_partition([inputs[row] for row in (0, 2, 4, 5)])
     assert expected.entities(app).keys() == {"copy"}
-    assert app.app.configs([f"{app.output}-unique"])[f"{app.output}-unique"]["retention.ms"] == "-1"
+    assert app.app.cluster.configs([f"{app.output}-unique"])[f"{app.output}-unique"]["retention.ms"] == "-1"
 
 
 def test_verdicts_hold_through_restarts_updates_and_a_new_model(deploy, kafka, other_model):

@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.event_streams import Shape, generate
 from blockboost import train
-from blockboost_worker import metrics
+from blockboost_worker.runtime import metrics
 from tests.messages.formats import envelope
 from tests.resolver import expected
 from tests.stream import traffic
@@ -66,7 +66,7 @@ def test_a_drop_is_counted_logged_and_kept_until_erasure_with_its_reason(deploy,
         f"blockboost.{k}": v.encode() for k, v in facts.items()
     }
     assert (message.key(), message.timestamp()[1] > 1000) == (b"b", True)
-    (config,) = app.app.configs([f"{app.output}.dropped"]).values()
+    (config,) = app.app.cluster.configs([f"{app.output}.dropped"]).values()
     assert int(config["retention.ms"]) + int(config["segment.ms"]) < 7 * 24 * 3_600_000
     assert metrics.UNIQUE.labels("copy")._value.get() == before + 1
     assert "Kept 1 messages and dropped 1: 1 by the rule copy" in caplog.text

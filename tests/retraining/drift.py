@@ -1,6 +1,6 @@
 """Contacts from a new form: no emails, names and addresses in another script, and two fields renamed."""
 
-from blockboost_worker import contacts
+from blockboost_worker.demo import contacts
 
 _LATIN, _CYRILLIC = "abcdefghijklmnopqrstuvwxyz", "абцдефгхийклмнопщрстувшжыз"
 _SCRIPT = str.maketrans(_LATIN + _LATIN.upper(), _CYRILLIC + _CYRILLIC.upper())

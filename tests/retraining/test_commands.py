@@ -6,9 +6,10 @@ import signal
 import pytest
 
 import blockboost
-from blockboost_worker import cli, contacts
+from blockboost_worker import cli
+from blockboost_worker.application.models import ModelTopic
+from blockboost_worker.demo import contacts
 from blockboost_worker.retraining.verdicts import read_verdicts
-from blockboost_worker.stream.models import ModelTopic
 from tests.messages.running import pairs, place, recall
 from tests.retraining.drift import drifted
 from tests.stream.deployment import Deployment

@@ -7,13 +7,13 @@ import pytest
 
 import blockboost
 from blockboost import Records
-from blockboost.parts import Plan
-from blockboost_worker import contacts
-from blockboost_worker.feedback import Verdict
+from blockboost.model_file.parts import Plan
+from blockboost_worker.demo import contacts
 from blockboost_worker.retraining import gate
-from blockboost_worker.retraining.settings import GateSettings
 from blockboost_worker.retraining.trial import Trial, try_model
 from blockboost_worker.retraining.verdicts import Feedback
+from blockboost_worker.settings.retraining import GateSettings
+from blockboost_worker.stored.feedback import Verdict
 
 TABLE, MATCHES = contacts.generate(4000, seed=8)
 RECORDS = Records.from_table(TABLE)

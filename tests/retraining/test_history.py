@@ -1,5 +1,5 @@
 from blockboost_worker.retraining.history import ROLLBACK, lineage, rolled_back
-from blockboost_worker.stream.models import Activation
+from blockboost_worker.stored.models import Activation
 
 
 def history(*steps):

@@ -3,7 +3,7 @@ import contextlib
 import pytest
 
 import blockboost
-from blockboost_worker import contacts
+from blockboost_worker.demo import contacts
 from tests.stream.deployment import Deployment
 
 

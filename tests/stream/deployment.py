@@ -7,11 +7,11 @@ import sys
 import threading
 from pathlib import Path
 
-from blockboost_worker.stream.application import Application
-from blockboost_worker.stream.checkpoint import read_checkpoints
-from blockboost_worker.stream.ledger import decode_entry
-from blockboost_worker.stream.models import ModelTopic
-from blockboost_worker.stream.settings import WorkerSettings
+from blockboost_worker.application.checkpoints import read_checkpoints
+from blockboost_worker.application.models import ModelTopic
+from blockboost_worker.kafka.application import Application
+from blockboost_worker.settings.application import WorkerSettings
+from blockboost_worker.stored.ledger import decode_entry
 from blockboost_worker.stream.worker import Worker
 from tests.kafka.broker import wait_for
 
@@ -97,22 +97,27 @@ class Running:
 class Deployment(contextlib.ExitStack):
     """On leaving it, whatever it has started is ended."""
 
-    def __init__(self, kafka, name, model, folder, partitions=6, input_config=None):
+    def __init__(self, kafka, name, model, folder, partitions=6, input_config=None, **common):
+        """Without a model, it is an application that the cluster already has. `common` are settings."""
         super().__init__()
-        self.kafka = kafka
-        self.input = kafka.create_topic(f"{name}-in", partitions, input_config)
-        self.output = name
-        self.models = {model.id: model}
-        self.model_file = folder / f"{name}.model"
-        model.save(self.model_file)
+        self.kafka, self.input, self.output = kafka, f"{name}-in", name
+        self._folder, self._processes, self._common = folder, 0, common
+        self.model_file = model and folder / f"{name}.model"
         self.app = Application(self.settings())
-        self.sent = 0
-        self._folder = folder
-        self._processes = 0
+        if model:
+            kafka.create_topic(self.input, partitions, input_config)
+            model.save(self.model_file)
+            self.models, self.sent = {model.id: model}, 0
+        else:
+            with ModelTopic(self.app) as topic:
+                self.models = {id: topic.load(id) for id in topic.publications()}
+            self.sent = len(kafka.read(self.input))
 
     def settings(self, kind=WorkerSettings, **values):
         own = {"bootstrap": self.kafka.bootstrap, "input": [self.input], "output": self.output}
-        return kind(**own | ({"model": self.model_file} if kind is WorkerSettings else {}) | values)
+        # Idleness depends on the wall clock, and a replay could not follow it.
+        own |= {"model": self.model_file, "idle_after": "1d"} | self._common
+        return kind(**{name: value for name, value in own.items() if name in kind.model_fields} | values)
 
     def send(self, messages, **options):
         """`messages` are pairs of key and value."""
@@ -150,7 +155,7 @@ class Deployment(contextlib.ExitStack):
             topic.activate(model.id)
 
     def checkpoints(self):
-        return read_checkpoints(self.app) if self.app.existing([self.app.topics.checkpoints]) else []
+        return read_checkpoints(self.app) if self.app.cluster.existing([self.app.topics.checkpoints]) else []
 
     def wait_until(self, condition, what, workers=1, timeout=120):
         """Until there are that many checkpoints and each meets the condition."""

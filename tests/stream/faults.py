@@ -3,13 +3,15 @@
 import os
 import signal
 import sys
+import time
 
 from confluent_kafka import KafkaError, KafkaException
 
 from blockboost_worker import cli
-from blockboost_worker.stream import hasher, journal, switch, worker
-from blockboost_worker.stream.application import Application
-from blockboost_worker.stream.writes import Write
+from blockboost_worker.kafka.application import Application
+from blockboost_worker.kafka.writes import Write
+from blockboost_worker.stored import journal
+from blockboost_worker.stream import hasher, switch, worker
 
 
 def die(*_):
@@ -45,6 +47,16 @@ class DiesBeforeCheckpoint(Passing):
         if self.has_events and topic.endswith(".checkpoints"):
             self.real.flush()
             die()
+        super().produce(topic, *arguments, **options)
+
+
+class SlowCheckpoint(Passing):
+    """Most of the time then passes between a batch's events and its checkpoint, where a random kill lands."""
+
+    def produce(self, topic, *arguments, **options):
+        if self.has_events and topic.endswith(".checkpoints"):
+            self.real.flush()
+            time.sleep(0.3)
         super().produce(topic, *arguments, **options)
 
 
@@ -97,6 +109,7 @@ def lose_frames():
 FAULTS = {
     "no-transactions": no_transactions,
     "die-before-checkpoint": lambda: wrap_producers(DiesBeforeCheckpoint),
+    "slow-checkpoint": lambda: wrap_producers(SlowCheckpoint),
     "die-after-commit": lambda: wrap_producers(DiesAfterCommit),
     "die-in-build": lambda: setattr(switch.Build, "_count", die),
     "die-at-switch": die_after_switch,

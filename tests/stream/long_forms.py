@@ -6,9 +6,8 @@ import time
 import pytest
 
 import blockboost
-from blockboost_worker import contacts
+from blockboost_worker.demo import contacts
 from tests.stream import traffic
-from tests.stream.replay import assert_exactly_once
 from tests.stream.test_delivery import assert_exactly_once_with_a_flood, run_chaos
 from tests.stream.test_shards import Fleet, assert_like_one_engine, without_resends
 from tests.stream.test_switch import switch_and_roll_back
@@ -18,13 +17,6 @@ def test_100_kills_5_broker_kills_and_5_zombies(deploy, start_kafka, model):
     app = deploy(start_kafka())
     run_chaos(app, kills=100, others=5, records=300_000, rate=150)
     assert_exactly_once_with_a_flood(app, model)
-
-
-def test_random_kills_break_a_worker_without_transactions(deploy):
-    app = deploy()
-    run_chaos(app, kills=20, others=0, records=200_000, rate=500, fault="no-transactions")
-    with pytest.raises(AssertionError, match=r"not applied exactly once|events differ"):
-        assert_exactly_once(app)
 
 
 def test_a_switch_and_a_rollback_at_a_million_records(deploy):

@@ -1,11 +1,15 @@
 """The oracle for delivery: one index in memory, fed the raw input in the ledger's order."""
 
 import json
+import struct
 from collections import Counter
 
+import msgpack
 import numpy as np
 
 from blockboost import Index, Outcome, Records
+
+_STATE_HEADER = struct.Struct("<BHQqq")
 
 
 class Replay:
@@ -69,15 +73,15 @@ def replay(deployment):
     assert sorted(origins, key=lambda origin: origin[0]) == sorted(messages), "not applied exactly once"
     assert [row["sequence"] for row, _ in rows] == list(range(len(rows))), "not applied exactly once"
 
-    expiries = {}
-    for header in (entry.header for entry in entries if entry.header.expired_before is not None):
-        expiries[header.last_sequence] = max(header.expired_before, expiries.get(header.last_sequence, 0))
+    expiries = expiries_of(deployment)
     result = Replay(deployment.models, entries[0].header.window)
     run = []
     for at, (row, header) in enumerate(rows):
         message = messages[row["partition"], row["offset"]]
         if (record := _parsed(message.value())) is not False:
-            run.append(row | {"id": record["id"] if record else message.key().decode(), "record": record})
+            id = record["id"] if record else message.key().decode()
+            facts = {"sequence": row["sequence"], "time": message.timestamp()[1], "model": header.model}
+            run.append(facts | {"id": id, "record": record})
         after = rows[at + 1][1] if at + 1 < len(rows) else None
         if after is None or (after.model, after.silent) != (header.model, header.silent) or at in expiries:
             result.use(header.model)
@@ -87,6 +91,25 @@ def replay(deployment):
         if at in expiries:
             result.expire(expiries[at])
     return result
+
+
+def expiries_of(deployment):
+    """After which sequences records expire, and before what time, worked out from the input's own times.
+
+    The ledger gives only the order and the ends of the batches. No partition may have counted as idle.
+    """
+    messages = {(each.partition(), each.offset()): each for each in deployment.kafka.read(deployment.input)}
+    entries, newest = deployment.ledger(), dict.fromkeys(deployment.kafka.end_offsets(deployment.input), 0)
+    window, batch_ends = entries[0].header.window, {entry.header.last_sequence for entry in entries}
+    expiries, watermark = {}, 0
+    for row in deployment.ledger_rows() if window else ():
+        message = messages[row["partition"], row["offset"]]
+        if _parsed(message.value()) is not False:
+            newest[row["partition"]] = max(newest[row["partition"]], message.timestamp()[1])
+        if row["sequence"] in batch_ends and min(newest.values()) >= watermark + window // 16:
+            watermark = min(newest.values())
+            expiries[row["sequence"]] = watermark - window
+    return expiries
 
 
 def essentials(events):
@@ -120,11 +143,25 @@ def assert_exactly_once(deployment):
 
 
 def assert_same_leftovers(deployment, expected):
-    assert deployment.state().keys() == expected.live.keys()
+    state = deployment.state()
+    assert state.keys() == expected.live.keys()
+    for model in deployment.models.values():
+        rows = [row for row in expected.live.values() if row["model"] == model.id]
+        codes = model.encode(Records.from_table([row["record"] for row in rows]))
+        for row, code in zip(rows, codes, strict=True):
+            fields = {name: value for name, value in row["record"].items() if name != "id"}
+            assert _stored(state[row["id"]]) == (row["sequence"], row["time"], code.tobytes(), fields)
     bad = [each for each in deployment.kafka.read(deployment.input) if _parsed(each.value()) is False]
     letters = [dict(each.headers()) for each in deployment.kafka.read(deployment.app.topics.dead_letters)]
     origins = [(int(each["blockboost.partition"]), int(each["blockboost.offset"])) for each in letters]
     assert sorted(origins) == sorted((each.partition(), each.offset()) for each in bad)
+
+
+def _stored(value):
+    """A state value's sequence, time, code and fields."""
+    _, words, _, sequence, time = _STATE_HEADER.unpack_from(value)
+    code_end = _STATE_HEADER.size + 8 * words
+    return sequence, time, value[_STATE_HEADER.size : code_end], msgpack.unpackb(value[code_end:])
 
 
 def _parsed(value):

@@ -8,8 +8,8 @@ from collections import Counter
 import pytest
 from confluent_kafka import KafkaError, KafkaException, Producer
 
-from blockboost_worker import metrics
-from blockboost_worker.stream.transactions import Fenced
+from blockboost_worker.kafka.transactions import Fenced
+from blockboost_worker.runtime import metrics
 from tests.stream import traffic
 from tests.stream.faults import Passing, wrap_producers
 from tests.stream.replay import assert_exactly_once
@@ -76,6 +76,13 @@ def test_crashes_on_either_side_of_the_commit_lose_and_repeat_nothing(deploy):
     app = deploy()
     crash_and_finish(app, "die-before-checkpoint", "die-after-commit")
     assert_exactly_once(app)
+
+
+def test_the_check_fails_after_random_kills_of_a_worker_without_transactions(deploy):
+    app = deploy()
+    run_chaos(app, kills=4, others=0, records=60_000, fault="no-transactions,slow-checkpoint")
+    with pytest.raises(AssertionError, match=r"not applied exactly once|events differ"):
+        assert_exactly_once(app)
 
 
 def test_the_check_fails_when_the_transaction_is_taken_out(deploy):

@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from blockboost_worker.stream import journal, ledger
-from blockboost_worker.stream.frame import ROWS, Frame
-from blockboost_worker.stream.position import Position, Progress, Span
+from blockboost_worker.input.batches import unseen_part
+from blockboost_worker.stored import journal, ledger
+from blockboost_worker.stored.frame import ROWS, Frame
+from blockboost_worker.stored.position import Position, Progress, Span
 
 PLACES = [("in", 0), ("in", 1), ("other", 0)]
 
@@ -44,7 +45,7 @@ def test_repeats_and_gaps_leave_every_message_once_and_in_order(seed, monkeypatc
 
     position, seen, gaps = Position(dict.fromkeys(PLACES, Progress(0))), [], 0
     for piece in written:
-        frame, skipped = journal.unseen_part(journal.unpack_entry(piece), position)
+        frame, skipped = unseen_part(journal.unpack_entry(piece), position)
         position = position.advanced(frame.spans, [], window=0)
         rows = frame.rows.to_pylist()
         assert frame.codes.tolist() == [[row["offset"], row["partition"]] for row in rows]

@@ -4,9 +4,9 @@ from collections import Counter
 
 import pytest
 
+from blockboost_worker.application.reshard import reshard
+from blockboost_worker.settings.application import ReadingSettings
 from blockboost_worker.stream.hasher import Hasher
-from blockboost_worker.stream.reshard import reshard
-from blockboost_worker.stream.settings import ReadingSettings
 from tests.stream import traffic
 from tests.stream.replay import assert_same_leftovers, essentials, replay, standing_pairs
 from tests.stream.test_window import HOUR, START

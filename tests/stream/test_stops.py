@@ -6,8 +6,8 @@ import random
 import pytest
 from confluent_kafka import TopicPartition
 
-from blockboost_worker.stream.ledger import DEAD
-from blockboost_worker.stream.memory import default_budget
+from blockboost_worker.runtime.memory import default_budget
+from blockboost_worker.stored.ledger import DEAD
 from tests.kafka.broker import wait_for
 from tests.stream import traffic
 from tests.stream.replay import assert_exactly_once

@@ -5,10 +5,10 @@ import signal
 import pytest
 
 import blockboost
-from blockboost_worker import metrics
-from blockboost_worker.stream import models
-from blockboost_worker.stream.models import ModelTopic
-from blockboost_worker.stream.topics import ensure_topics, owned_topics
+from blockboost_worker.application import models
+from blockboost_worker.application.models import ModelTopic
+from blockboost_worker.kafka.topics import ensure_topics, owned_topics
+from blockboost_worker.runtime import metrics
 from tests.stream import traffic
 from tests.stream.replay import assert_exactly_once
 

@@ -3,9 +3,9 @@
 import contextlib
 import time
 
+from blockboost_worker.settings.application import ReadingSettings
+from blockboost_worker.stored.position import Position, Progress, Span
 from blockboost_worker.stream.hasher import Hasher
-from blockboost_worker.stream.position import Position, Progress, Span
-from blockboost_worker.stream.settings import ReadingSettings
 from tests.stream import traffic
 from tests.stream.replay import assert_exactly_once
 from tests.stream.test_worker import ada, brief

@@ -13,9 +13,9 @@ from confluent_kafka.admin import NewPartitions
 
 import blockboost
 from blockboost_worker import cli
-from blockboost_worker.stream.ledger import OUTCOMES
-from blockboost_worker.stream.settings import WorkerSettings
-from blockboost_worker.stream.state import read_live_records
+from blockboost_worker.application.state import read_live_records
+from blockboost_worker.settings.application import WorkerSettings
+from blockboost_worker.stored.ledger import OUTCOMES
 from blockboost_worker.stream.worker import Worker
 from tests.kafka.broker import free_ports
 from tests.stream import traffic

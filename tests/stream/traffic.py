@@ -4,7 +4,7 @@ import random
 import threading
 import time
 
-from blockboost_worker import contacts
+from blockboost_worker.demo import contacts
 
 
 def inserts(count, seed=1):

@@ -10,7 +10,7 @@ import pytest
 from benchmarks import orders
 from benchmarks.event_streams import BODIES, Shape, advice_for, generate, likely_retries, options_in
 from blockboost import Resolver, UniqueFilter, train
-from blockboost_worker import contacts
+from blockboost_worker.demo import contacts
 
 STAMPS = [
     ("uuid", "iso", ()),

@@ -5,9 +5,9 @@ import pyarrow as pa
 import pytest
 
 from blockboost.entities.entities import ScoredPairs
-from blockboost.records import identities_of
-from blockboost.unique.options import UniqueOptions
-from blockboost.unique.sieve import Sieve
+from blockboost.options import UniqueOptions
+from blockboost.records.batch import identities_of
+from blockboost.unique.judge import Sieve
 from blockboost.unique.values import Values
 from tests.unique.oracle import Oracle
 

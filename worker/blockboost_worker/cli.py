@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, get_args, get_origin
 
 from blockboost.errors import BlockBoostError
-from blockboost_worker.logs import printable, report_failure
+from blockboost_worker.runtime.logs import printable, report_failure
 
 if TYPE_CHECKING:
-    from blockboost_worker.settings import BaseSettings
+    from blockboost_worker.settings.base import BaseSettings
 
 COMMANDS = {
     "demo": "watch the worker find duplicates, on an embedded broker",

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from blockboost.errors import BlockBoostError
-from blockboost_worker.stream.settings import ApplicationSettings
+from blockboost_worker.settings.application import ApplicationSettings
 
 
 class Settings(ApplicationSettings):

@@ -9,11 +9,10 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from blockboost.entities.options import EntityOptions
-from blockboost.unique.options import UniqueOptions
-from blockboost_worker.files.settings import LABELS_HELP, FileModelSettings
-from blockboost_worker.logs import printable
-from blockboost_worker.progress import progress_bars
+from blockboost.options import EntityOptions, UniqueOptions
+from blockboost_worker.runtime.logs import printable
+from blockboost_worker.runtime.progress import progress_bars
+from blockboost_worker.settings.files import LABELS_HELP, FileModelSettings
 
 _REMARKS = {
     "repeated": "{:,} rows repeat an earlier row and its id, and were passed over.",
@@ -63,7 +62,7 @@ def run(settings: Settings) -> None:
 
     from blockboost import Outcome
     from blockboost.entities.entities import Entities, ScoredPairs
-    from blockboost.unique.advice import Advisor
+    from blockboost.retries.advice import Advisor
     from blockboost_worker.files.entities import write_entities
     from blockboost_worker.files.matching import match_file, read_file
     from blockboost_worker.files.modelling import model_for

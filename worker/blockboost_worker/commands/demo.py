@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from blockboost_worker.settings import BaseSettings
+from blockboost_worker.settings.base import BaseSettings
 
 
 class Settings(BaseSettings):
@@ -28,7 +28,7 @@ def _save_contacts(path: Path, count: int, seed: int) -> None:
     import csv
     import io
 
-    from blockboost_worker import contacts
+    from blockboost_worker.demo import contacts
     from blockboost_worker.files.output import check_destination, replacing
 
     check_destination(path)

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
-from blockboost_worker.files.settings import FileModelSettings
-from blockboost_worker.progress import progress_bars
+from blockboost_worker.runtime.progress import progress_bars
+from blockboost_worker.settings.files import FileModelSettings
 
 if TYPE_CHECKING:
     from blockboost.evaluation import Evaluation

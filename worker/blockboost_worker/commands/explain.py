@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from blockboost_worker.files.settings import FileSettings
+from blockboost_worker.settings.files import FileSettings
 
 if TYPE_CHECKING:
     from blockboost import Records
@@ -51,7 +51,7 @@ def _find(file: "RecordFile", names: list[str]) -> list["Records"]:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    from blockboost.records import SEPARATOR
+    from blockboost.records.batch import SEPARATOR
 
     endings = pa.array([name.split(":", parts)[-1] for name in names for parts in range(3)])
     found: dict[str, dict[str, Records]] = {name: {} for name in names}

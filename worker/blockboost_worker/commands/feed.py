@@ -6,9 +6,9 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from blockboost_worker.connection import ConnectionSettings
-from blockboost_worker.files.settings import RECORDS_HELP, FileSettings
-from blockboost_worker.progress import progress_bars
+from blockboost_worker.runtime.progress import progress_bars
+from blockboost_worker.settings.connection import ConnectionSettings
+from blockboost_worker.settings.files import RECORDS_HELP, FileSettings
 
 
 class Settings(FileSettings, ConnectionSettings):
@@ -21,8 +21,9 @@ class Settings(FileSettings, ConnectionSettings):
 
 
 def run(settings: Settings) -> None:
-    from blockboost_worker.feeding import Feeder, create_if_absent, messages
+    from blockboost_worker.files.as_messages import messages
     from blockboost_worker.files.records import RecordFile
+    from blockboost_worker.kafka.feeder import Feeder, create_if_absent
 
     file, (topic,) = RecordFile(settings.records, settings), settings.input
     # A mistake half way through the file must not leave half of it on the topic.

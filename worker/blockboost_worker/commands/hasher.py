@@ -1,8 +1,7 @@
 """`blockboost hasher`: one member of the consumer group that feeds the shards."""
 
-from blockboost_worker.health import HEALTH
-from blockboost_worker.service import start_service
-from blockboost_worker.stream.settings import ReadingSettings
+from blockboost_worker.runtime.service import prepare_process
+from blockboost_worker.settings.application import ReadingSettings
 
 
 class Settings(ReadingSettings):
@@ -10,10 +9,8 @@ class Settings(ReadingSettings):
 
 
 def run(settings: Settings) -> None:
-    stop = start_service(settings)
+    stop = prepare_process(settings)
 
     from blockboost_worker.stream.hasher import Hasher
 
-    hasher = Hasher(settings, stop)
-    HEALTH.watch(hasher)
-    hasher.run()
+    Hasher(settings, stop).run()

@@ -4,7 +4,7 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from blockboost_worker.stream.settings import ApplicationSettings
+from blockboost_worker.settings.application import ApplicationSettings
 
 
 class Settings(ApplicationSettings):
@@ -21,8 +21,8 @@ class Settings(ApplicationSettings):
 
 
 def run(settings: Settings) -> None:
+    from blockboost_worker.kafka.application import Application
     from blockboost_worker.retraining import catalogue
-    from blockboost_worker.stream.application import Application
 
     app = Application(settings)
     if settings.target:

@@ -4,7 +4,7 @@ import logging
 
 from pydantic import Field
 
-from blockboost_worker.stream.settings import STATE_PARTITIONS, ApplicationSettings
+from blockboost_worker.settings.application import STATE_PARTITIONS, ApplicationSettings
 
 
 class Settings(ApplicationSettings):
@@ -12,8 +12,8 @@ class Settings(ApplicationSettings):
 
 
 def run(settings: Settings) -> None:
-    from blockboost_worker.stream.application import Application
-    from blockboost_worker.stream.reshard import reshard
+    from blockboost_worker.application.reshard import reshard
+    from blockboost_worker.kafka.application import Application
 
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     reshard(Application(settings), settings.shards)

@@ -1,8 +1,7 @@
 """`blockboost resolver`: entity ids and a topic without duplicates, from what the worker has found."""
 
-from blockboost_worker.health import HEALTH
-from blockboost_worker.resolver.settings import ResolverSettings
-from blockboost_worker.service import start_service
+from blockboost_worker.runtime.service import prepare_process
+from blockboost_worker.settings.resolver import ResolverSettings
 
 
 class Settings(ResolverSettings):
@@ -10,10 +9,8 @@ class Settings(ResolverSettings):
 
 
 def run(settings: Settings) -> None:
-    stop = start_service(settings)
+    stop = prepare_process(settings)
 
     from blockboost_worker.resolver.loop import ResolverLoop
 
-    resolver = ResolverLoop(settings, stop)
-    HEALTH.watch(resolver)
-    resolver.run()
+    ResolverLoop(settings, stop).run()

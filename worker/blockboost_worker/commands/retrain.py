@@ -5,8 +5,8 @@ import logging
 import time
 
 from blockboost.errors import BlockBoostError
-from blockboost_worker.retraining.settings import RetrainSettings
-from blockboost_worker.service import log_and_catch_signals
+from blockboost_worker.runtime.service import log_and_catch_signals
+from blockboost_worker.settings.retraining import RetrainSettings
 
 log = logging.getLogger(__name__)
 
@@ -18,8 +18,9 @@ class Settings(RetrainSettings):
 def run(settings: Settings) -> None:
     stop = log_and_catch_signals()
 
+    from blockboost_worker.kafka.application import Application
     from blockboost_worker.retraining.job import retrain
-    from blockboost_worker.stream.application import Application, Stopped
+    from blockboost_worker.runtime.service import Stopped
 
     app = Application(settings, stop)
     with contextlib.suppress(Stopped):

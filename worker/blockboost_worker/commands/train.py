@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from blockboost_worker.files.settings import LABELS_HELP, RECORDS_HELP, FileSettings
-from blockboost_worker.messages.settings import MessageSettings
-from blockboost_worker.progress import progress_bars
-from blockboost_worker.settings import TrainingSettings
+from blockboost_worker.runtime.progress import progress_bars
+from blockboost_worker.settings.base import TrainingSettings
+from blockboost_worker.settings.files import LABELS_HELP, RECORDS_HELP, FileSettings
+from blockboost_worker.settings.messages import MessageSettings
 
 if TYPE_CHECKING:
     from blockboost import Records
@@ -33,7 +33,7 @@ class Settings(TrainingSettings, FileSettings, MessageSettings):
 
 
 def run(settings: Settings) -> None:
-    from blockboost.unique.advice import Advisor
+    from blockboost.retries.advice import Advisor
     from blockboost_worker.display.models import show_borderline_pairs, show_model
     from blockboost_worker.display.terminal import console, heading, plain
     from blockboost_worker.files.modelling import train
@@ -60,6 +60,6 @@ def _batches(settings: Settings) -> Callable[[], Iterator["Records"]]:
         from blockboost_worker.files.records import RecordFile
 
         return RecordFile(settings.records, settings).batches
-    from blockboost_worker.messages.topic_records import topic_batches
+    from blockboost_worker.input.topic_records import topic_batches
 
     return topic_batches(settings)

@@ -1,10 +1,9 @@
 """`blockboost worker`: the single worker, or one shard."""
 
-from blockboost_worker.health import HEALTH
-from blockboost_worker.lookup.settings import LookupSettings
-from blockboost_worker.service import start_service
-from blockboost_worker.settings import TrainingSettings
-from blockboost_worker.stream.settings import WorkerSettings
+from blockboost_worker.runtime.service import prepare_process
+from blockboost_worker.settings.application import WorkerSettings
+from blockboost_worker.settings.base import TrainingSettings
+from blockboost_worker.settings.lookup import LookupSettings
 
 
 class Settings(WorkerSettings, TrainingSettings, LookupSettings):  # type: ignore[misc]
@@ -12,9 +11,9 @@ class Settings(WorkerSettings, TrainingSettings, LookupSettings):  # type: ignor
 
 
 def run(settings: Settings) -> None:
-    stop = start_service(settings)
+    stop = prepare_process(settings)
 
-    from blockboost_worker.first_model import train_first_model
+    from blockboost_worker.stream.first_model import train_first_model
     from blockboost_worker.stream.worker import Worker
 
     options = settings.options(link=settings.links_sources)
@@ -23,5 +22,4 @@ def run(settings: Settings) -> None:
         from blockboost_worker.lookup.server import serve_lookups
 
         serve_lookups(worker, settings)
-    HEALTH.watch(worker)
     worker.run()

@@ -13,12 +13,12 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, Message, Producer, Topic
 
 from blockboost import Model
 from blockboost.errors import BlockBoostError
-from blockboost_worker.connection import client_config
-from blockboost_worker.feeding import Feeder
+from blockboost_worker.kafka.connection import client_config
+from blockboost_worker.kafka.feeder import Feeder
 from blockboost_worker.resolver.loop import ResolverLoop
-from blockboost_worker.resolver.settings import ResolverSettings
-from blockboost_worker.stream.events import PairEvent, decode_events
-from blockboost_worker.stream.settings import WorkerSettings
+from blockboost_worker.settings.application import WorkerSettings
+from blockboost_worker.settings.resolver import ResolverSettings
+from blockboost_worker.stored.events import PairEvent, decode_events
 from blockboost_worker.stream.worker import Worker
 
 _INPUT, _OUTPUT, _ENTITIES, _UNIQUE = "contacts", "duplicates", "entities", "unique"

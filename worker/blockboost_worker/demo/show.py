@@ -8,11 +8,11 @@ from rich.console import Console
 
 import blockboost
 from blockboost import Model, Records
-from blockboost_worker import contacts
+from blockboost_worker.demo import contacts
 from blockboost_worker.demo.pipeline import Pipeline, embedded_pipeline
 from blockboost_worker.display.terminal import console, facts, heading, plain, side_by_side, table
-from blockboost_worker.progress import progress_bars
-from blockboost_worker.stream.events import PairEvent
+from blockboost_worker.runtime.progress import progress_bars
+from blockboost_worker.stored.events import PairEvent
 
 _TRAINING_CONTACTS = 10_000
 _SHOWN_PAIRS = 4

@@ -6,8 +6,8 @@ import numpy as np
 from rich.console import Console
 
 from blockboost import Deduplicator, Model, Records
-from blockboost.bounds import bounds
-from blockboost.records import SEPARATOR
+from blockboost.model.bounds import bounds
+from blockboost.records.batch import SEPARATOR
 from blockboost_worker.display.terminal import facts, heading, plain, side_by_side, size, table
 
 _BORDERLINE_PAIRS = 3

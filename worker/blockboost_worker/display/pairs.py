@@ -7,7 +7,7 @@ from rich.console import Console
 from blockboost import Deduplicator, Model, Records
 from blockboost.deduplicator import EVIDENCE
 from blockboost.model import Comparison
-from blockboost.records import split_identities
+from blockboost.records.batch import split_identities
 from blockboost_worker.display.terminal import facts, heading, side_by_side
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from blockboost.tables import Table
+from blockboost.records.tables import Table
 
 
 @dataclass(frozen=True)

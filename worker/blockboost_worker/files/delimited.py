@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from blockboost_worker.files.layout import Layout
-from blockboost_worker.files.source import Block, Source
+from blockboost_worker.files.csv_layout import Layout
+from blockboost_worker.files.input_file import Block, Source
 
 
 def read_delimited(source: Source, layout: Layout) -> Iterator[pa.Table]:

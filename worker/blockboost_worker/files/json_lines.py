@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json as arrow_json
 
-from blockboost.flattening import MAX_DEPTH
+from blockboost.records.flattening import MAX_DEPTH
 from blockboost_worker.files.chunk import Chunk
-from blockboost_worker.files.source import Block, Source
+from blockboost_worker.files.input_file import Block, Source
 
 MAX_ARRAY_CHARACTERS = 1 << 28
 _ARRAY_BATCH = 20_000

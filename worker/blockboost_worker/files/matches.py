@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from blockboost.records import SEPARATOR, find_column
+from blockboost.records.batch import SEPARATOR, find_column
 from blockboost_worker.files.records import Columns, RecordFile
 
 _VERDICTS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}

@@ -14,7 +14,7 @@ from blockboost import Changes, Index, Model, Outcome, Records
 from blockboost.unique.values import Values
 from blockboost_worker.files.chunk import Chunk
 from blockboost_worker.files.records import RecordFile
-from blockboost_worker.progress import Report
+from blockboost_worker.runtime.progress import Report
 
 T = TypeVar("T")
 

@@ -9,8 +9,8 @@ from blockboost import Model, Records, TrainingOptions
 from blockboost.errors import BlockBoostError
 from blockboost_worker.files.matches import Labels, read_labels
 from blockboost_worker.files.records import RecordFile
-from blockboost_worker.files.settings import FileModelSettings, FileSettings
-from blockboost_worker.progress import Report
+from blockboost_worker.runtime.progress import Report
+from blockboost_worker.settings.files import FileModelSettings, FileSettings
 
 _APPLY_TO_ANY_MODEL = {"delta", "top", "link"}
 

@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from blockboost import strings
 from blockboost.errors import BlockBoostError
-from blockboost_worker.files.source import COMPRESSIONS
+from blockboost.kernels import arrow
+from blockboost_worker.files.input_file import COMPRESSIONS
 
 _FORMULA_STARTS = b"=+-@\t\r"
 _NEEDS_QUOTES = b',;"\r\n\t'
@@ -68,21 +68,21 @@ class CsvWriter:
 
     def __init__(self, file: IO[bytes], names: Sequence[str]) -> None:
         self._file = file
-        self.write([strings.from_texts([name]) for name in names])
+        self.write([arrow.from_texts([name]) for name in names])
 
     def write(self, columns: Sequence[pa.Array]) -> None:
         """Text columns are escaped. Numbers and dictionaries of our own words are written as they are."""
         cells = [
             _escaped(column) if column.type == pa.string() else column.cast(pa.string()) for column in columns
         ]
-        comma, newline, blank = strings.from_texts([",", "\n", ""])
+        comma, newline, blank = arrow.from_texts([",", "\n", ""])
         rows = pc.binary_join_element_wise(*cells, comma, null_handling="replace")
         lines = pc.binary_join_element_wise(rows, blank, newline)
-        self._file.write(strings.flatten([lines], len(lines))[0].data)
+        self._file.write(arrow.bytes_of(lines)[0].data)
 
 
 def _escaped(column: pa.Array) -> pa.Array:
-    data, (bounds,) = strings.flatten([column], len(column))
+    data, bounds = arrow.bytes_of(column)
     starts = data[bounds[:-1][np.diff(bounds) > 0]]
     if np.isin(starts, list(_FORMULA_STARTS + b" ")).any():
         guarded = pc.replace_substring_regex(column, r"^( *[=+\-@\t\r])", r"'\1", max_replacements=1)
@@ -90,7 +90,7 @@ def _escaped(column: pa.Array) -> pa.Array:
             pc.match_substring_regex(column, r"^[+-]?\d*[.,]?\d+([eE][+-]?\d+)?$"), column, guarded
         )
     if _SPECIAL[data].any():
-        quote, blank = strings.from_texts(['"', ""])
+        quote, blank = arrow.from_texts(['"', ""])
         quoted = pc.binary_join_element_wise(quote, pc.replace_substring(column, '"', '""'), quote, blank)
         column = pc.if_else(pc.match_substring_regex(column, r'[,;"\r\n\t]'), quoted, column)
     return column

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from blockboost_worker.files.source import Source
+from blockboost_worker.files.input_file import Source
 
 _BATCH_ROWS = 20_000
 

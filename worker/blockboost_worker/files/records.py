@@ -11,17 +11,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from blockboost import strings
 from blockboost.errors import BlockBoostError
-from blockboost.records import Records, find_column, nested_columns
-from blockboost.tables import text_columns
+from blockboost.kernels import arrow
+from blockboost.records.batch import Records, find_column, nested_columns
+from blockboost.records.tables import text_columns
 from blockboost.unique.values import Values
 from blockboost_worker.files.chunk import Chunk
+from blockboost_worker.files.csv_layout import Layout, find_layout
 from blockboost_worker.files.delimited import read_delimited, unique_names
-from blockboost_worker.files.layout import Layout, find_layout
-from blockboost_worker.files.settings import FileSettings
-from blockboost_worker.files.source import Source
-from blockboost_worker.progress import Report
+from blockboost_worker.files.input_file import Source
+from blockboost_worker.runtime.progress import Report
+from blockboost_worker.settings.files import FileSettings
 
 Columns = dict[str, pa.Array]
 
@@ -113,8 +113,8 @@ class RecordFile:
         roles = self.role_columns
         ids, sources, scopes = (_trimmed(columns, name, rows) if name else None for name in roles)
         if ids is None:
-            ids = strings.from_numbers(np.arange(first_row, first_row + rows)).cast(pa.string())
-        blank = np.flatnonzero(np.diff(strings.flatten([ids], rows)[1][0]) == 0)
+            ids = arrow.from_numbers(np.arange(first_row, first_row + rows)).cast(pa.string())
+        blank = np.flatnonzero(arrow.byte_lengths(ids) == 0)
         if len(blank):
             raise self.source.error(
                 f"record {first_row + blank[0] + 1:,} has no {self.id_column}; "

@@ -10,13 +10,13 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from blockboost import strings
 from blockboost.errors import BlockBoostError
-from blockboost.tables import text_columns
+from blockboost.kernels import arrow
+from blockboost.records.tables import text_columns
 from blockboost_worker.files.chunk import Chunk
+from blockboost_worker.files.input_file import COMPRESSIONS
 from blockboost_worker.files.output import CsvWriter
 from blockboost_worker.files.records import RecordFile
-from blockboost_worker.files.source import COMPRESSIONS
 
 _CONVERSION_ERRORS = (pa.ArrowException, OverflowError, UnicodeError)
 
@@ -133,11 +133,7 @@ def _common_schema(file: RecordFile) -> pa.Schema | None:
 
 def _take(chunk: Chunk, rows: np.ndarray) -> Any:
     table = chunk.table
-    return (
-        [table[row] for row in rows.tolist()]
-        if isinstance(table, list)
-        else table.take(strings.from_numbers(rows))
-    )
+    return [table[row] for row in rows.tolist()] if isinstance(table, list) else arrow.take(table, rows)
 
 
 def _dicts(table: Any) -> list[dict[str, Any]]:

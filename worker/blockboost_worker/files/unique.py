@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from blockboost.entities.entities import ScoredPairs
-from blockboost.unique.options import UniqueOptions
-from blockboost.unique.sieve import Sieve
+from blockboost.options import UniqueOptions
+from blockboost.unique.judge import Sieve
 from blockboost_worker.files.matching import Batch
 from blockboost_worker.files.records import RecordFile
 from blockboost_worker.files.rows import row_writer

@@ -5,14 +5,15 @@ from typing import Any
 
 import msgspec
 
-from blockboost import Records, strings
+from blockboost import Records
 from blockboost.deduplicator import Pairs
 from blockboost.errors import BlockBoostError
-from blockboost.flattening import Fields, as_text
+from blockboost.kernels import arrow
+from blockboost.records.flattening import Fields, as_text
 from blockboost_worker.messages.causes import BadMessage
 from blockboost_worker.messages.fields import MAX_FIELDS, fields_of, rename
-from blockboost_worker.messages.settings import MessageSettings
-from blockboost_worker.stream.step import Engine
+from blockboost_worker.settings.messages import MessageSettings
+from blockboost_worker.stream.engine import Engine
 
 
 @dataclass(frozen=True)
@@ -45,13 +46,13 @@ class Query:
         """It reads the index, so it must run on the worker's thread."""
         model = engine.model
         given = {name: self.fields.get(name.casefold()) for name in model.field_names}
-        columns = {name: strings.from_texts([text]) for name, text in given.items() if text}
+        columns = {name: arrow.from_texts([text]) for name, text in given.items() if text}
         if not columns:
             raise BlockBoostError(
                 f"the record has none of the model's fields: {', '.join(model.field_names)}"
             )
-        source, scope = (strings.from_texts([part]) if part else None for part in (self.source, self.scope))
-        records = Records(strings.from_texts(["?"]), columns, source, scope)
+        source, scope = (arrow.from_texts([part]) if part else None for part in (self.source, self.scope))
+        records = Records(arrow.from_texts(["?"]), columns, source, scope)
         pairs = Pairs(model, records.identities(), engine.index.search(model.encode(records)))
         matches = [
             {"id": pair.left, "distance": pair.distance, "probability": pair.probability}

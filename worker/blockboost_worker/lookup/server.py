@@ -12,10 +12,10 @@ import msgspec
 from waitress.server import create_server
 
 from blockboost.errors import BlockBoostError
-from blockboost_worker import metrics
 from blockboost_worker.lookup.search import Query
-from blockboost_worker.lookup.settings import LookupSettings, is_loopback
 from blockboost_worker.messages.reader import MAX_PAYLOAD_BYTES
+from blockboost_worker.runtime import metrics
+from blockboost_worker.settings.lookup import LookupSettings, is_loopback
 from blockboost_worker.stream.worker import Worker
 
 _PATIENCE_SECONDS = 5

@@ -5,7 +5,7 @@ from typing import Any
 
 from confluent_kafka import Message
 
-from blockboost.flattening import Fields
+from blockboost.records.flattening import Fields
 from blockboost_worker.messages.causes import BadMessage, Cause
 from blockboost_worker.messages.fields import fields_of
 from blockboost_worker.messages.keys import ObjectKey

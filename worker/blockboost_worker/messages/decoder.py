@@ -6,20 +6,20 @@ from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 from confluent_kafka import Message
 
 from blockboost.errors import BlockBoostError
-from blockboost.flattening import Fields
-from blockboost.payloads import EMPTY_PAYLOAD, columns_from_payloads
-from blockboost.records import Records
+from blockboost.records.batch import Records
+from blockboost.records.flattening import Fields
+from blockboost.records.payloads import EMPTY_PAYLOAD, columns_from_payloads
 from blockboost.unique.values import Values
 from blockboost_worker.messages.causes import UNREADABLE, BadMessage, Cause, StopReading
-from blockboost_worker.messages.reader import Habits, MessageReader, Row
+from blockboost_worker.messages.reader import MessageReader, Row
 from blockboost_worker.messages.registry import Registry
-from blockboost_worker.messages.settings import MessageSettings
+from blockboost_worker.settings.messages import MessageSettings
+from blockboost_worker.stored.input_memory import IdCounts
 
 _BLANK: Row = ("", "", "", EMPTY_PAYLOAD, 0)
 
@@ -43,25 +43,20 @@ class Decoder:
         self,
         settings: MessageSettings,
         compacted: Collection[str],
-        memory: dict[str, Any] | None = None,
+        counts: dict[str, IdCounts] | None = None,
         pause: Callable[[float], None] = time.sleep,
     ) -> None:
-        """`memory` is an earlier decoder's. `pause` waits for the registry, and may raise to give up."""
+        """`counts` is kept up to date, by topic. `pause` waits for the registry, and may raise to give up."""
         self._settings = settings
-        self._habits = msgspec.convert(memory or {}, dict[str, Habits])
+        counts = {} if counts is None else counts
         registry = Registry(settings, pause) if settings.registry else None
         # A remembered topic keeps its source, so that adding an input changes no record's identity.
-        alone = len({*settings.input, *self._habits}) == 1
+        alone = len({*settings.input, *counts}) == 1
         self.readers = {}
         for topic in settings.input:
-            habits = self._habits.setdefault(topic, Habits(source="" if alone else topic))
-            self.readers[topic] = MessageReader(topic, settings, topic in compacted, habits, registry)
+            own = counts.setdefault(topic, IdCounts(source="" if alone else topic))
+            self.readers[topic] = MessageReader(topic, settings, topic in compacted, own, registry)
         self._topic_numbers = {topic: number for number, topic in enumerate(settings.input)}
-
-    @property
-    def memory(self) -> dict[str, Any]:
-        """What has been learnt of the topics, as plain data."""
-        return dict(msgspec.to_builtins(self._habits))
 
     def decode(self, messages: Sequence[Message], fields: Iterable[str] | None = None) -> Decoded:
         """`fields` limits the records' columns, never the payloads. Without it, the commonest 256 are kept.
@@ -128,10 +123,3 @@ class Decoder:
             dead[len(rows)] = cause
             rows.append(_BLANK)
         return rows, dead
-
-
-def records_from_payloads(
-    identities: pa.Array, payloads: Sequence[bytes], fields: Iterable[str] | None = None
-) -> Records:
-    """Records as they were decoded, from what the state topic keeps of them."""
-    return Records.from_identities(identities, columns_from_payloads(payloads, fields))

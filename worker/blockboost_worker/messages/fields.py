@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from blockboost.flattening import Fields, TooDeep, TooLarge, flatten, joined
+from blockboost.records.flattening import Fields, TooDeep, TooLarge, flatten, joined
 from blockboost_worker.messages.causes import BadMessage, Cause
 
 MAX_FIELDS = 1000

@@ -8,7 +8,7 @@ from typing import Any, TypedDict
 import msgspec
 from confluent_kafka import Message
 
-from blockboost.flattening import Fields
+from blockboost.records.flattening import Fields
 from blockboost_worker.messages.causes import BadMessage, Cause
 from blockboost_worker.messages.logical import Converter, connect_converter
 from blockboost_worker.messages.registry import Registry

@@ -3,7 +3,7 @@
 import msgspec
 from confluent_kafka import Message
 
-from blockboost.flattening import Fields, as_text
+from blockboost.records.flattening import Fields, as_text
 from blockboost_worker.messages.causes import UNREADABLE, BadMessage
 from blockboost_worker.messages.fields import fields_of
 from blockboost_worker.messages.formats import Parser

@@ -1,18 +1,18 @@
 """One topic's messages, one at a time: which record each means, and what it says of it."""
 
-import msgspec
 from confluent_kafka import Message
 
-from blockboost.flattening import Fields, as_text
-from blockboost.payloads import to_payload
+from blockboost.records.flattening import Fields, as_text
+from blockboost.records.payloads import to_payload
 from blockboost_worker.messages import debezium
 from blockboost_worker.messages.causes import BadMessage, Cause, StopReading
 from blockboost_worker.messages.fields import MAX_FIELDS, fields_of, rename, rename_apart
 from blockboost_worker.messages.formats import Parser
 from blockboost_worker.messages.keys import Key, KeyReader, ObjectKey, id_from_columns
 from blockboost_worker.messages.registry import Registry
-from blockboost_worker.messages.settings import MessageSettings
 from blockboost_worker.messages.times import milliseconds
+from blockboost_worker.settings.messages import MessageSettings
+from blockboost_worker.stored.input_memory import IdCounts
 
 MAX_MESSAGE_BYTES = 2 << 20
 # With its code and identity, a record must fit in one message of the state topic.
@@ -27,25 +27,16 @@ _KEY_TRUST = 9
 Row = tuple[str, str, str, bytes | None, int]
 
 
-class Habits(msgspec.Struct):
-    """What a topic's records have been like so far. Counts, so that a stray message decides nothing."""
-
-    source: str
-    with_id: int = 0
-    without_id: int = 0
-    key_is_id: int = 0
-
-
 class MessageReader:
     def __init__(
         self,
         topic: str,
         settings: MessageSettings,
         compacted: bool,
-        habits: Habits,
+        counts: IdCounts,
         registry: Registry | None,
     ) -> None:
-        self.habits = habits
+        self.counts = counts
         self.parser = Parser("value", registry)
         self.is_debezium = False  # for reports only
         self._topic, self._compacted = topic, compacted
@@ -127,12 +118,12 @@ class MessageReader:
             )
 
     def _record(self, message: Message, key: Key, fields: Fields, keyed: bool) -> Row:
-        habits = self.habits
+        counts = self.counts
         key_id, key_columns = (key, None) if isinstance(key, str) else self._split_key(key)
         if keyed and key_columns and (self._scope or self._link):
             fields |= key_columns
         scope = _take_part(fields, self._scope, Cause.NO_SCOPE) if self._scope else ""
-        source = _take_part(fields, self._link, Cause.NO_SOURCE) if self._link else habits.source
+        source = _take_part(fields, self._link, Cause.NO_SOURCE) if self._link else counts.source
         time = milliseconds(fields.get(self._time_field)) if self._time_field else 0
         if keyed and key_id:
             id = key_id
@@ -144,11 +135,11 @@ class MessageReader:
         if len(payload) > MAX_PAYLOAD_BYTES or len(id or key_id) > MAX_ID_LENGTH:
             raise BadMessage(Cause.TOO_LARGE)
         if id:
-            habits.with_id += 1
+            counts.with_id += 1
         else:
             id = self._id_without_field(message, key_id)
         if id == key_id:
-            habits.key_is_id += 1
+            counts.key_is_id += 1
         return scope, source, id, payload, time
 
     def _take_id(self, fields: Fields) -> str:
@@ -159,11 +150,11 @@ class MessageReader:
         return ""
 
     def _id_without_field(self, message: Message, key_id: str) -> str:
-        habits = self.habits
+        counts = self.counts
         if self._id_is_required:
             raise BadMessage(Cause.NO_ID)
-        habits.without_id += 1
-        if habits.with_id >= habits.without_id:
+        counts.without_id += 1
+        if counts.with_id >= counts.without_id:
             raise BadMessage(Cause.NO_ID)
         if self._compacted and key_id:
             return key_id
@@ -181,10 +172,10 @@ class MessageReader:
 
     @property
     def keys_are_ids(self) -> bool:
-        habits = self.habits
+        counts = self.counts
         # Where most messages have an id, those without were dead letters and show nothing.
-        records = habits.with_id + (habits.without_id if habits.without_id > habits.with_id else 0)
-        return habits.key_is_id > _KEY_TRUST * (records - habits.key_is_id) if records else self._compacted
+        records = counts.with_id + (counts.without_id if counts.without_id > counts.with_id else 0)
+        return counts.key_is_id > _KEY_TRUST * (records - counts.key_is_id) if records else self._compacted
 
     def _tombstone(self, key: Key, message: Message) -> Row:
         if self.keys_are_ids or (type(key) is ObjectKey and debezium.is_flattened(key, {}, message)):
@@ -198,7 +189,7 @@ class MessageReader:
         if not id or len(id) > MAX_ID_LENGTH:
             raise BadMessage(Cause.UNCLEAR_DELETE)
         scope = _take_part(known, self._scope, Cause.UNCLEAR_DELETE) if self._scope else ""
-        source = _take_part(known, self._link, Cause.UNCLEAR_DELETE) if self._link else self.habits.source
+        source = _take_part(known, self._link, Cause.UNCLEAR_DELETE) if self._link else self.counts.source
         return scope, source, id, None, 0
 
     def _refuse_truncate(self, message: Message) -> None:

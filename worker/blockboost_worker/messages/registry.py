@@ -5,25 +5,24 @@ import logging
 import re
 import uuid
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 from confluent_kafka import Message
 
 from blockboost.errors import BlockBoostError
-from blockboost_worker.connection import with_secrets
+from blockboost_worker.kafka.retries import retry
 from blockboost_worker.messages.causes import BadMessage, Cause, StopReading
 from blockboost_worker.messages.logical import Converter, avro_converter, json_schema_converter
-from blockboost_worker.messages.settings import MessageSettings
+from blockboost_worker.settings.connection import with_secrets
+from blockboost_worker.settings.messages import MessageSettings
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
 # By the first byte: a schema's number follows it, or its GUID.
 _PREFIX_LENGTHS = {0: 5, 1: 17}
 _NO_SUCH_SCHEMA = 40403
-_LONGEST_PAUSE_SECONDS = 5.0
 
 
 class _Schema(NamedTuple):
@@ -75,9 +74,9 @@ class Registry:
         prefix = data[: _PREFIX_LENGTHS[data[0]]]
         if len(data) == len(prefix):
             raise BadMessage(Cause.UNDECODABLE)
-        schema = self._schemas.get(prefix) or self._patiently(self._fetch, prefix)
+        schema = self._schemas.get(prefix) or retry(lambda: self._fetch(prefix), _note_outage, self._pause)
         # The first use of a schema fetches those that it refers to.
-        document = self._patiently(schema.deserialise, data, None)
+        document = retry(lambda: schema.deserialise(data, None), _note_outage, self._pause)
         if schema.convert is not None and document is not None:
             document = schema.convert(document)
         return document, schema.name, schema.format
@@ -103,18 +102,13 @@ class Registry:
         self._schemas[prefix] = schema
         return schema
 
-    def _patiently(self, call: Callable[..., T], *arguments: Any) -> T:
-        delay = 0.1
-        while True:
-            try:
-                return call(*arguments)
-            except (BadMessage, RecursionError):
-                raise
-            except Exception as error:
-                outage = _outage(error)
-            log.warning("Waiting for the Schema Registry: %s", outage)
-            self._pause(delay)
-            delay = min(2 * delay, _LONGEST_PAUSE_SECONDS)
+
+def _note_outage(error: Exception, has_lasted: bool) -> None:
+    if isinstance(error, BadMessage | RecursionError):
+        raise error
+    outage = _outage(error)
+    if has_lasted:
+        log.warning("Waiting for the Schema Registry: %s", outage)
 
 
 def _outage(error: Exception) -> str:

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import NamedTuple
 
-from blockboost_worker.logs import printable
+from blockboost_worker.runtime.logs import printable
 
 
 class Level(StrEnum):

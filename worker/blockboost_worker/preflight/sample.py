@@ -7,16 +7,16 @@ from collections.abc import Iterator
 import pyarrow.compute as pc
 from confluent_kafka import Message, TopicPartition
 
-from blockboost.unique.advice import Advisor
+from blockboost.retries.advice import Advisor
+from blockboost_worker.input.topic_records import input_decoder
+from blockboost_worker.kafka.application import Application
+from blockboost_worker.kafka.reader import TopicReader, place_of
 from blockboost_worker.messages.causes import StopReading
 from blockboost_worker.messages.decoder import Decoded, Decoder
 from blockboost_worker.messages.reader import MessageReader
-from blockboost_worker.messages.topic_records import input_decoder
 from blockboost_worker.preflight.findings import Finding, Level
-from blockboost_worker.stream.application import Application
-from blockboost_worker.stream.reader import TopicReader, place_of
 
-# The first pause is a tenth of a second, and each is twice the last.
+# The first pause is a fiftieth of a second, and each is twice the last.
 _LONGEST_REGISTRY_PAUSE = 0.5
 
 
@@ -42,11 +42,11 @@ def check_sample(app: Application, topic: str, size: int) -> Iterator[Finding]:
 
 def _first_messages(app: Application, topic: str, size: int) -> list[Message]:
     """As many from each partition, since a retry may be on another one than its event."""
-    places, messages = app.places([topic]), []
-    ends = app.ends(places, committed=True)
+    places, messages = app.cluster.places([topic]), []
+    ends = app.cluster.ends(places, committed=True)
     filled = [
         partition
-        for (_, partition), start in app.beginnings(places).items()
+        for (_, partition), start in app.cluster.beginnings(places).items()
         if start < ends[topic, partition]
     ]
     with TopicReader(app, topic, filled) as reader:
@@ -70,10 +70,10 @@ def _soon_give_up(seconds: float) -> None:
 
 
 def _identity(topic: str, reader: MessageReader) -> Finding:
-    habits = reader.habits
-    if habits.key_is_id and (reader.is_debezium or habits.without_id > habits.with_id):
+    counts = reader.counts
+    if counts.key_is_id and (reader.is_debezium or counts.without_id > counts.with_id):
         return Finding(Level.OK, f"{topic}: a record's id is its message's key")
-    if habits.with_id >= habits.without_id:
+    if counts.with_id >= counts.without_id:
         deletes = (
             "deletes its key's record" if reader.keys_are_ids else "is a dead letter, as keys are not ids"
         )

@@ -4,26 +4,18 @@ from collections import defaultdict, deque
 from dataclasses import dataclass
 from typing import Self
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 
 from blockboost.errors import BlockBoostError
-from blockboost_worker.resolver.events import REMEDY, PairReader
-from blockboost_worker.stream.application import Application
-from blockboost_worker.stream.columns import as_numpy
-from blockboost_worker.stream.ledger import LedgerEntry, decode_entry
-from blockboost_worker.stream.reader import TopicReader, offset_of
+from blockboost.kernels.arrow import as_numpy
+from blockboost_worker.kafka.application import Application
+from blockboost_worker.kafka.reader import TopicReader, offset_of
+from blockboost_worker.resolver.pairs import REMEDY, PairReader
+from blockboost_worker.stored.ledger import LedgerEntry, decode_entry
+from blockboost_worker.stored.resolver_checkpoint import Cursor
 
 _ENTRIES_PER_POLL = 200
-
-
-class Cursor(msgspec.Struct, frozen=True):
-    """Every message up to `sequence` is done, and what follows it lies at these offsets or later."""
-
-    sequence: int = -1
-    ledger_offset: int = 0
-    event_offsets: dict[int, int] = {}
 
 
 @dataclass(frozen=True)
@@ -77,7 +69,7 @@ class Follower:
             rows = rows.sort_by("sequence")
 
         output = self._app.topics.output
-        self._pairs.follow_partitions(self._app.describe([output])[output].partitions)
+        self._pairs.follow_partitions(self._app.cluster.describe([output])[output].partitions)
         shards = next((len(each) for each in self._reached.values() if min(each) >= through), 1)
         pairs = self._pairs.take(through, committed, shards)
         self._done = through

@@ -6,72 +6,49 @@ import threading
 import time
 from collections.abc import Iterator
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 from confluent_kafka import Message
 
-from blockboost import Outcome
 from blockboost.entities.entities import Entities, ScoredPairs
 from blockboost.errors import BlockBoostError
-from blockboost.unique.sieve import Sieve
-from blockboost_worker import metrics
-from blockboost_worker.feedback import LatestVerdicts
-from blockboost_worker.resolver.follower import Cursor, Follower, Stretch
+from blockboost.kernels.arrow import as_numpy
+from blockboost.unique.judge import Sieve
+from blockboost_worker.kafka.application import Application
+from blockboost_worker.kafka.reader import TopicReader
+from blockboost_worker.kafka.topics import recreated_error
+from blockboost_worker.kafka.transactions import Committer
+from blockboost_worker.kafka.writes import Write
+from blockboost_worker.resolver.follower import Follower, Stretch
 from blockboost_worker.resolver.originals import LOSS_REMEDY
 from blockboost_worker.resolver.outputs import Outputs
-from blockboost_worker.resolver.settings import ResolverSettings
-from blockboost_worker.resolver.state import Loader
 from blockboost_worker.resolver.unique import UniqueStage
-from blockboost_worker.stream import ledger
-from blockboost_worker.stream.application import Application, Stopped
-from blockboost_worker.stream.columns import as_numpy
-from blockboost_worker.stream.formats import pack, unpack
-from blockboost_worker.stream.memory import MemoryBudget
-from blockboost_worker.stream.pacing import Every, ProgressReport
-from blockboost_worker.stream.reader import TopicReader
-from blockboost_worker.stream.transactions import Committer
-from blockboost_worker.stream.watcher import remade
-from blockboost_worker.stream.writes import Write
+from blockboost_worker.runtime import metrics
+from blockboost_worker.runtime.memory import MemoryBudget
+from blockboost_worker.runtime.service import HEARTBEAT_SECONDS, Service
+from blockboost_worker.runtime.timers import Every
+from blockboost_worker.settings.resolver import ResolverSettings
+from blockboost_worker.stored import ledger
+from blockboost_worker.stored.feedback import LatestVerdicts
+from blockboost_worker.stored.resolver_checkpoint import RESOLVER_CHECKPOINT, RESOLVER_KEY, ResolverCheckpoint
+from blockboost_worker.stored.resolver_state import Loader
 
 log = logging.getLogger(__name__)
 
-CHECKPOINT_KEY = "resolver"
 
-_OUTCOMES = np.array([Outcome[name.upper()] for name in ledger.OUTCOMES[: ledger.DEAD]])
-# An idle resolver still commits this often, which is how it learns that it was fenced.
-_HEARTBEAT_SECONDS = 2.0
 _RECORDS_PER_REFILL = 50_000
 _USUAL_MESSAGES, _MOST_MESSAGES = 30_000, 400_000
 # The client's own limit must not refuse a message that the input held.
 _CLIENT = {"message.max.bytes": str(64 << 20)}
 
 
-class Checkpoint(msgspec.Struct):
-    cursor: Cursor = Cursor()
-    next_number: int = 1
-    topic_ids: dict[str, str] = {}
-    entities: tuple[str, str] | None = None
-    """The name and id of the topic that holds every entity."""
-    unique: str | None = None
-    digests: tuple[str, str] | None = None
-    """The id of the unique topic and the digester's fingerprint, with which the state's digests were made."""
-    names_seen: bool = False
-    """Records have had every field that the digester names."""
-
-
-class ResolverLoop:
-    """`run` returns once `stop` is set and all that was applied is committed."""
-
+class ResolverLoop(Service):
     def __init__(
         self, settings: ResolverSettings, stop: threading.Event | None = None, embedded: bool = False
     ) -> None:
+        super().__init__(stop)
         self.settings = settings.model_copy(update={"kafka": _CLIENT | settings.kafka})
-        self.stop = stop or threading.Event()
-        self.ready = threading.Event()
-        self.last_turn = time.monotonic()
-        self.committed = 0
-        """Messages that have been resolved and committed, in all the application's life."""
+        self._heartbeat = Every(HEARTBEAT_SECONDS)
         self._embedded = embedded
         self._visited = 0
         self._entities, self._sieve = Entities(settings), Sieve(settings)
@@ -80,23 +57,11 @@ class ResolverLoop:
             settings.memory_budget, "give the resolver more memory, or start the shard that it is waiting for"
         )
 
-    def run(self) -> None:
-        with contextlib.suppress(Stopped), contextlib.ExitStack() as stack:
-            self._start(stack)
-            stack.callback(self.ready.clear)
-            self.ready.set()
-            try:
-                self._loop()
-            except (Stopped, BlockBoostError):
-                self._committer.drain()
-                raise
-            self._committer.drain()
-
     def _start(self, stack: contextlib.ExitStack) -> None:
         settings, started = self.settings, time.monotonic()
         app = self._app = Application(settings, self.stop, self._embedded)
         self._outputs = Outputs(app, settings)
-        self._committer = Committer(app, CHECKPOINT_KEY)
+        self._committer = Committer(app, RESOLVER_KEY)
         stack.callback(self._committer.close)
         self._checkpoint = self._take_over(self._committer.claim())
         self.committed = self._checkpoint.cursor.sequence + 1
@@ -112,11 +77,11 @@ class ResolverLoop:
         seconds = time.monotonic() - started
         log.info("At work with %s records, restored in %.1f s", f"{len(self._entities):,}", seconds)
 
-    def _take_over(self, claimed: bytes | None) -> Checkpoint:
+    def _take_over(self, claimed: bytes | None) -> ResolverCheckpoint:
         settings, app = self.settings, self._app
-        checkpoint = unpack(claimed, Checkpoint, "the resolver's checkpoint") if claimed else Checkpoint()
-        if not claimed and any(app.ends([(settings.state_topic, 0)]).values()):
-            raise remade(app.topics.checkpoints)
+        checkpoint = RESOLVER_CHECKPOINT.unpack(claimed) if claimed else ResolverCheckpoint()
+        if not claimed and any(app.cluster.ends([(settings.state_topic, 0)]).values()):
+            raise recreated_error(app.topics.checkpoints)
         if checkpoint.unique and settings.unique is None:
             raise BlockBoostError(
                 f"running without --unique would leave a gap in {checkpoint.unique}: "
@@ -132,23 +97,19 @@ class ResolverLoop:
         self._check_topics(checkpoint)
         return checkpoint
 
-    def _check_topics(self, checkpoint: Checkpoint) -> None:
-        for topic, facts in self._app.describe(checkpoint.topic_ids).items():
-            if facts.id != checkpoint.topic_ids[topic]:
-                lost = f"{topic} was made again, so messages that were not yet copied are gone: {LOSS_REMEDY}"
-                raise BlockBoostError(lost) if topic in self.settings.input else remade(topic)
+    def _check_topics(self, checkpoint: ResolverCheckpoint) -> None:
+        for topic in self._app.cluster.recreated(checkpoint.topic_ids):
+            lost = f"{topic} was made again, so messages that were not yet copied are gone: {LOSS_REMEDY}"
+            raise BlockBoostError(lost) if topic in self.settings.input else recreated_error(topic)
 
     def _restore(self) -> np.ndarray:
         """Returns what `unique` remembered of each record."""
-        loader, report = Loader(self._entities), ProgressReport("Restoring the entities")
+        loader = Loader(self._entities)
         with TopicReader(self._app, self.settings.state_topic, [0]) as reader:
-            ends = reader.ends()
-            total = reader.remaining(ends)
-            for messages in reader.read_to_end(ends):
+            for messages in reader.read_to_end(doing="Restoring the entities"):
                 identities = pa.array(list(map(Message.key, messages)), pa.binary())
                 loader.add(identities, pa.array(list(map(Message.value, messages)), pa.large_binary()))
                 self._budget.check()
-                report.update(total - reader.remaining(ends), reader.remaining(ends))
         loader.finish(self._checkpoint.next_number)
         return loader.memory
 
@@ -186,20 +147,20 @@ class ResolverLoop:
         self._submit([])
         self._committer.drain()
 
-    def _loop(self) -> None:
-        heartbeat = Every(_HEARTBEAT_SECONDS)
-        while not self.stop.is_set():
-            self.last_turn = time.monotonic()
-            if heartbeat.due():
-                self._check_topics(self._checkpoint)
-                self._budget.check()
-                metrics.LAG.set(self._follower.lag())
-                self._unique.log_counts()
-                self._submit([])
-            if verdicts := self._feedback.poll(timeout=0):
-                self._judge(verdicts)
-            if stretch := self._follower.next(self._stretch_size()):
-                self._apply(stretch)
+    def _turn(self) -> None:
+        if self._heartbeat.due():
+            self._check_topics(self._checkpoint)
+            self._budget.check()
+            metrics.LAG.set(self._follower.lag())
+            self._unique.log_counts()
+            self._submit([])
+        if verdicts := self._feedback.poll(timeout=0):
+            self._judge(verdicts)
+        if stretch := self._follower.next(self._stretch_size()):
+            self._apply(stretch)
+
+    def _finish(self) -> None:
+        self._committer.drain()
 
     def _stretch_size(self) -> int:
         """A change to a huge entity costs a walk over all of it, so then many messages share each walk."""
@@ -225,7 +186,9 @@ class ResolverLoop:
         good = as_numpy(rows["outcome"]) != ledger.DEAD
         records = rows if good.all() else rows.filter(good)
         outcomes, sequences, times = (as_numpy(records[name]) for name in ("outcome", "sequence", "time"))
-        self._entities.apply(records["identity"], _OUTCOMES[outcomes], sequences, pairs.among(good), times)
+        self._entities.apply(
+            records["identity"], ledger.TO_OUTCOME[outcomes], sequences, pairs.among(good), times
+        )
         if stretch.expired_before is not None:
             self._entities.expire(stretch.expired_before)
             self._sieve.kept.expire(stretch.expired_before)
@@ -247,4 +210,4 @@ class ResolverLoop:
         def on_commit() -> None:
             self.committed = done
 
-        self._committer.submit([write for write in writes if write.values], pack(self._checkpoint), on_commit)
+        self._committer.submit(writes, RESOLVER_CHECKPOINT.pack(self._checkpoint), on_commit)

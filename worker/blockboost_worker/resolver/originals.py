@@ -8,9 +8,11 @@ import pyarrow as pa
 from confluent_kafka import Message, TopicPartition
 
 from blockboost.errors import BlockBoostError
-from blockboost_worker.stream.application import Application, Place, meet
-from blockboost_worker.stream.columns import as_list, as_numpy
-from blockboost_worker.stream.reader import consume
+from blockboost.kernels.arrow import as_list, as_numpy
+from blockboost_worker.kafka.application import Application
+from blockboost_worker.kafka.connection import fetch_metadata
+from blockboost_worker.kafka.reader import consume
+from blockboost_worker.stored.position import Place
 
 log = logging.getLogger(__name__)
 
@@ -82,10 +84,13 @@ class Originals:
         if buffer is None or first < buffer.start:
             if buffer:
                 self._set_reading(place, False)
-            meet(self._consumer, place[0])
+            fetch_metadata(self._consumer, place[0])
             buffer = self._buffers[place] = _Buffer(first, first)
         if self._accept_loss and not buffer.reading:
-            oldest, newest = self._app.beginnings([place])[place], self._app.ends([place])[place]
+            oldest, newest = (
+                self._app.cluster.beginnings([place])[place],
+                self._app.cluster.ends([place])[place],
+            )
             if oldest > buffer.end or newest < end:
                 log.warning("Messages of %s partition %d are gone, and are left out of --unique", *place)
             buffer.end, end = max(buffer.end, oldest), min(end, newest)

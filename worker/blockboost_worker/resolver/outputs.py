@@ -11,15 +11,15 @@ from confluent_kafka import Message, murmur2
 
 from blockboost.entities.entities import Entities, Regrouped, entity_ids
 from blockboost.errors import BlockBoostError
-from blockboost.records import SEPARATOR
+from blockboost.kernels.arrow import as_list, as_numpy
+from blockboost.records.batch import SEPARATOR
 from blockboost.unique.kept import KeptRecords
-from blockboost_worker.resolver.settings import ResolverSettings
-from blockboost_worker.resolver.state import to_values
-from blockboost_worker.stream.application import Application
-from blockboost_worker.stream.columns import as_list, as_numpy
-from blockboost_worker.stream.dead_letters import headers_of
-from blockboost_worker.stream.topics import TopicSpec, create_topics, ensure_topics, owned_topics
-from blockboost_worker.stream.writes import Write
+from blockboost_worker.kafka.application import Application
+from blockboost_worker.kafka.topics import TopicSpec, create_topics, ensure_topics, owned_topics
+from blockboost_worker.kafka.writes import Write
+from blockboost_worker.settings.resolver import ResolverSettings
+from blockboost_worker.stored.dead_letters import headers_of, own_headers
+from blockboost_worker.stored.resolver_state import to_values
 
 # A broker measures an input batch as it was compressed, so a copy can be larger than the input's limit.
 _LEAST_UNIQUE_MESSAGE_BYTES = 4 << 20
@@ -49,7 +49,7 @@ class Outputs:
         for flag, topic in (("--entities", self._entities), ("--unique", self._unique)):
             if topic and taken.count(topic) > 1:
                 raise BlockBoostError(f"{flag} needs a topic of its own, and {topic} already has another use")
-        self.facts = app.describe(settings.input)
+        self.facts = app.cluster.describe(settings.input)
         partitions = max(facts.partitions for facts in self.facts.values())
         own = [
             TopicSpec(self._state, compacted=True),
@@ -63,13 +63,13 @@ class Outputs:
             own.append(TopicSpec(self._unique))
         self.facts |= ensure_topics(app, [*owned_topics(app), *own])
         if self._unique:
-            if not app.existing([self._unique]):
+            if not app.cluster.existing([self._unique]):
                 spec = TopicSpec(self._unique, partitions=partitions, config=_like_the_input(app))
-                app.patiently("creating topics", lambda: create_topics(app, [spec]))
-            self.facts |= app.describe([self._unique])
+                app.cluster.retry_until_answered("creating topics", lambda: create_topics(app, [spec]))
+            self.facts |= app.cluster.describe([self._unique])
 
     def regrouped(self, entities: Entities, kept: KeptRecords, slots: Regrouped) -> list[Write]:
-        gone = entities.names.take(slots.gone)
+        gone = entities.identities.take(slots.gone)
         return [
             self.state_of(entities, kept, slots.changed),
             Write(self._state, [None] * len(gone), as_list(gone)),
@@ -78,13 +78,13 @@ class Outputs:
         ]
 
     def state_of(self, entities: Entities, kept: KeptRecords, slots: np.ndarray) -> Write:
-        identities = entities.names.take(slots)
+        identities = entities.identities.take(slots)
         values = to_values(entities, slots, kept.memory_of(identities))
         return Write(self._state, as_list(values), as_list(identities.cast(pa.large_binary())))
 
     def entities_of(self, entities: Entities, slots: np.ndarray) -> Write:
         values = pc.binary_join_element_wise('{"entity":"', entity_ids(entities.numbers(slots)), '"}', "")
-        return self._entity_write(entities.names.take(slots), as_list(values.cast(pa.binary())))
+        return self._entity_write(entities.identities.take(slots), as_list(values.cast(pa.binary())))
 
     def unique(self, messages: list[Message]) -> Write:
         """Each keeps its partition, and so its order among the messages with its key."""
@@ -108,8 +108,7 @@ class Outputs:
                 "partition": message.partition(),
                 "offset": message.offset(),
             }
-            added = [(f"blockboost.{name}", str(fact).encode()) for name, fact in facts.items() if fact != ""]
-            headers.append([*(headers_of(message) or ()), *added])
+            headers.append([*(headers_of(message) or ()), *own_headers(facts)])
         values, keys = (list(map(part, messages)) for part in (Message.value, Message.key))
         return Write(self._dropped, values, keys, headers=headers)
 
@@ -127,11 +126,11 @@ class Outputs:
 
 def _like_the_input(app: Application) -> dict[str, str]:
     """A copy is kept as long as its original, but several inputs' keys must not compact each other."""
-    configs = list(app.configs(app.settings.input).values())
+    configs = list(app.cluster.configs(app.settings.input).values())
     mirrored = {key: configs[0][key] for key in _MIRRORED if key in configs[0]} if len(configs) == 1 else {}
     return mirrored | {"max.message.bytes": str(_largest_message(app))}
 
 
 def _largest_message(app: Application) -> int:
-    limits = [int(config["max.message.bytes"]) for config in app.configs(app.settings.input).values()]
+    limits = [int(config["max.message.bytes"]) for config in app.cluster.configs(app.settings.input).values()]
     return max([_LEAST_UNIQUE_MESSAGE_BYTES, *limits])

@@ -8,24 +8,24 @@ import numpy as np
 import pyarrow as pa
 from confluent_kafka import Message
 
-from blockboost import strings
 from blockboost.entities.entities import Entities, ScoredPairs
-from blockboost.entities.names import hash_spans
-from blockboost.records import split_identities
+from blockboost.kernels import arrow
+from blockboost.kernels.arrow import as_list, as_numpy
+from blockboost.kernels.hashes import hash_spans
+from blockboost.records.batch import split_identities
+from blockboost.unique.digests import RULE_NAMES
+from blockboost.unique.judge import Sieve
 from blockboost.unique.kept import MEMORY
-from blockboost.unique.rules import RULE_NAMES
-from blockboost.unique.sieve import Sieve
-from blockboost_worker import metrics
-from blockboost_worker.messages.topic_records import input_decoder
+from blockboost_worker.input.topic_records import input_decoder
+from blockboost_worker.kafka.application import Application
+from blockboost_worker.kafka.reader import TopicReader
+from blockboost_worker.kafka.writes import Write
 from blockboost_worker.resolver.originals import Originals
 from blockboost_worker.resolver.outputs import Outputs
-from blockboost_worker.resolver.settings import ResolverSettings
-from blockboost_worker.stream import ledger
-from blockboost_worker.stream.application import Application
-from blockboost_worker.stream.columns import as_list, as_numpy
-from blockboost_worker.stream.pacing import Every, ProgressReport
-from blockboost_worker.stream.reader import TopicReader
-from blockboost_worker.stream.writes import Write
+from blockboost_worker.runtime import metrics
+from blockboost_worker.runtime.timers import Every
+from blockboost_worker.settings.resolver import ResolverSettings
+from blockboost_worker.stored import ledger
 
 log = logging.getLogger(__name__)
 
@@ -89,7 +89,7 @@ class UniqueStage:
         for start in range(0, len(slots), _RECORDS_AT_ONCE):
             some = slots[start : start + _RECORDS_AT_ONCE]
             self._sieve.kept.load(
-                entities.names.take(some), memory[some], entities.graph.records["time"][some]
+                entities.identities.take(some), memory[some], entities.graph.records["time"][some]
             )
 
     def recover(self, entities: Entities, memory: np.ndarray) -> None:
@@ -103,13 +103,10 @@ class UniqueStage:
             return
         slots = slots[np.lexsort((entities.graph.records["arrival"][slots], memory["message"][slots]))]
         owners, inputs = _Owners(memory["message"][slots]), self._app.settings.input
-        report = ProgressReport(f"Reading {self._topic} to see what was kept")
         with TopicReader(self._app, self._topic) as reader:
-            ends = reader.ends()
-            total = reader.remaining(ends)
-            for messages in reader.read_to_end(ends):
+            for messages in reader.read_to_end(doing=f"Reading {self._topic} to see what was kept"):
                 rows, places = owners.find(_hash_bytes(messages))
-                identities = entities.names.take(slots[places]).cast(pa.string())
+                identities = entities.identities.take(slots[places]).cast(pa.string())
                 _, sources, ids = map(as_list, split_identities(identities))
                 topics = [source if source in inputs else inputs[0] for source in sources]
                 values = self._decoder.values([messages[row] for row in rows], topics, ids)
@@ -118,7 +115,6 @@ class UniqueStage:
                 fresh["digest"] = self._sieve.digester.digests(values, identities)[0]
                 fresh["message"] = memory["message"][slots[places]]
                 self._sieve.kept.load(identities, fresh, entities.graph.records["time"][slots[places]])
-                report.update(total - reader.remaining(ends), reader.remaining(ends))
 
     def log_counts(self) -> None:
         if self._every_log.due():
@@ -162,5 +158,5 @@ def _hash_bytes(messages: list) -> np.ndarray:
     values = pa.array(
         [None if message is None else Message.value(message) for message in messages], pa.large_binary()
     )
-    data, (bounds,) = strings.flatten([values], len(values))
+    data, bounds = arrow.bytes_of(values)
     return hash_spans(data, bounds)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import blockboost
 from blockboost.errors import BlockBoostError
+from blockboost_worker.application.checkpoints import read_checkpoints
+from blockboost_worker.application.models import ModelTopic
+from blockboost_worker.kafka.application import Application
+from blockboost_worker.kafka.topics import ensure_topics, owned_topics
 from blockboost_worker.retraining.history import ROLLBACK, lineage, open_models, require_active, rolled_back
-from blockboost_worker.stream.application import Application
-from blockboost_worker.stream.checkpoint import read_checkpoints
-from blockboost_worker.stream.models import ModelTopic
-from blockboost_worker.stream.topics import ensure_topics, owned_topics
 
 _SWITCH = "Running workers build its index and then switch; `blockboost model list` shows when."
 

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from blockboost import Model, Records
-from blockboost.training.sampling import draw
-from blockboost_worker.feedback import Pair
-from blockboost_worker.retraining.settings import GateSettings
+from blockboost.training.examples.sampling import draw
 from blockboost_worker.retraining.trial import LIKELY, Trial, contradicts, try_model
 from blockboost_worker.retraining.verdicts import Feedback
+from blockboost_worker.settings.retraining import GateSettings
+from blockboost_worker.stored.feedback import Pair
 
 CONFIDENT = 0.9
 # Pairs that may go or come in any case, so that a few cannot decide for a small application.

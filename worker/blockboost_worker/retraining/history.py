@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 
 from blockboost.errors import BlockBoostError
-from blockboost_worker.stream.application import Application
-from blockboost_worker.stream.models import Activation, ModelTopic
+from blockboost_worker.application.models import ModelTopic
+from blockboost_worker.kafka.application import Application
+from blockboost_worker.stored.models import Activation
 
 ROLLBACK = "rolled back to"
 
 
 def open_models(app: Application) -> ModelTopic:
-    if not app.existing([app.topics.models]):
+    if not app.cluster.existing([app.topics.models]):
         raise BlockBoostError(f"there is no application {app.name} here: check --name, or start its worker")
     return ModelTopic(app)
 

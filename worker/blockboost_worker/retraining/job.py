@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from functools import partial
 
 from blockboost import Model, TrainingOptions, train
-from blockboost_worker.first_model import LEAST_RECORDS, stop_if_asked
+from blockboost_worker.application.models import ModelTopic
+from blockboost_worker.application.state import read_live_records
+from blockboost_worker.kafka.application import Application
 from blockboost_worker.retraining.gate import judge
 from blockboost_worker.retraining.history import open_models, require_active, rolled_back
-from blockboost_worker.retraining.settings import RetrainSettings
 from blockboost_worker.retraining.verdicts import Feedback, read_verdicts
-from blockboost_worker.stream.application import Application
-from blockboost_worker.stream.models import ModelTopic
-from blockboost_worker.stream.state import read_live_records
+from blockboost_worker.settings.retraining import RetrainSettings
+from blockboost_worker.stream.first_model import LEAST_RECORDS, stop_if_asked
 
 log = logging.getLogger(__name__)
 

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from blockboost import Index, Model, Records
-from blockboost_worker.feedback import Pair
 from blockboost_worker.retraining.verdicts import Verdicts
+from blockboost_worker.stored.feedback import Pair
 
 LIKELY = 0.5
 

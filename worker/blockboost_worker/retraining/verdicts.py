@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from blockboost import Records
-from blockboost_worker.feedback import LatestVerdicts, Pair
-from blockboost_worker.stream.application import Application
-from blockboost_worker.stream.reader import TopicReader
+from blockboost_worker.kafka.application import Application
+from blockboost_worker.kafka.reader import TopicReader
+from blockboost_worker.stored.feedback import LatestVerdicts, Pair
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ _ONE_HELD_OUT_IN = 4
 
 
 def read_verdicts(app: Application) -> Verdicts:
-    if not app.existing([app.topics.feedback]):
+    if not app.cluster.existing([app.topics.feedback]):
         return {}
     with TopicReader(app, app.topics.feedback) as reader:
         messages = [message for batch in reader.read_to_end() for message in batch]

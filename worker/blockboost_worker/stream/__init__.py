@@ -1,1 +1,1 @@
-"""Everything between Kafka and the index: topics, transactions, state, the journal and the loops."""
+"""The worker and the hasher."""

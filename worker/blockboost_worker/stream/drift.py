@@ -4,10 +4,10 @@ import time
 
 import numpy as np
 
-from blockboost_worker import metrics
-from blockboost_worker.stream.columns import as_list, as_numpy
-from blockboost_worker.stream.pacing import Every
-from blockboost_worker.stream.step import Engine, Step
+from blockboost.kernels.arrow import as_list, as_numpy
+from blockboost_worker.runtime import metrics
+from blockboost_worker.runtime.timers import Every
+from blockboost_worker.stream.engine import Applied, Engine
 
 _SAMPLE_CODES = 2_000
 _CODES_PER_BATCH = 200
@@ -33,11 +33,11 @@ class DriftMonitor:
         for field, share in engine.model.summary.missing_share.items():
             metrics.TRAINED_MISSING_SHARE.labels(field).set(share)
 
-    def observe(self, step: Step) -> None:
-        live = np.flatnonzero(~as_numpy(step.stored.rows["delete"]))
+    def observe(self, applied: Applied) -> None:
+        live = np.flatnonzero(~as_numpy(applied.stored.rows["delete"]))
         if not len(live):
             return
-        codes = step.stored.codes_of(self._engine.model)
+        codes = applied.stored.codes_of(self._engine.model)
         self._unsampled.append(codes[live[:: 1 + len(live) // _CODES_PER_BATCH]])
         if self._every_second.due() or not len(self._sample):
             self._describe_sample()
@@ -45,9 +45,9 @@ class DriftMonitor:
             row = int(self._random.choice(live))
             started = time.thread_time()
             self._scan(
-                step.stored.rows["identity"][row].as_py(),
+                applied.stored.rows["identity"][row].as_py(),
                 codes[[row]],
-                as_numpy(step.stored.rows["time"])[[row]],
+                as_numpy(applied.stored.rows["time"])[[row]],
             )
             rest = (time.thread_time() - started) / self._time_share
             self._next_scan = time.monotonic() + max(rest, _SHORTEST_REST_SECONDS)

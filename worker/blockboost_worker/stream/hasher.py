@@ -6,70 +6,46 @@ It may write a message more than once, or leave a gap that it then fills. The sh
 import contextlib
 import logging
 import threading
-import time
 
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from blockboost.errors import BlockBoostError
-from blockboost_worker import metrics
-from blockboost_worker.stream.application import (
-    REQUEST_SECONDS,
-    Application,
-    Place,
-    Stopped,
-    refuse_if_permanent,
-)
-from blockboost_worker.stream.checkpoint import Checkpoint, CheckpointReader, newest_generation
-from blockboost_worker.stream.frame import Frame
-from blockboost_worker.stream.input_reader import InputReader
-from blockboost_worker.stream.journal import pack_frame
-from blockboost_worker.stream.layout import read_layouts
-from blockboost_worker.stream.pacing import Every, ProgressReport
-from blockboost_worker.stream.settings import ReadingSettings
-from blockboost_worker.stream.sources import commit_offsets
-from blockboost_worker.stream.startup import load_model
-from blockboost_worker.stream.topics import ensure_topics, owned_topics
-from blockboost_worker.stream.writes import Write, deliver
+from blockboost_worker.application.checkpoints import CheckpointReader, newest_generation
+from blockboost_worker.application.layouts import read_layouts
+from blockboost_worker.application.models import load_model
+from blockboost_worker.input.reader import InputReader
+from blockboost_worker.kafka.application import Application
+from blockboost_worker.kafka.connection import REQUEST_SECONDS
+from blockboost_worker.kafka.reader import commit_offsets
+from blockboost_worker.kafka.retries import refuse_if_permanent
+from blockboost_worker.kafka.topics import ensure_topics, owned_topics
+from blockboost_worker.kafka.writes import Write, deliver
+from blockboost_worker.runtime import metrics
+from blockboost_worker.runtime.service import Service
+from blockboost_worker.runtime.timers import Every, ProgressReport
+from blockboost_worker.settings.application import ReadingSettings
+from blockboost_worker.stored.checkpoint import Checkpoint
+from blockboost_worker.stored.frame import Frame
+from blockboost_worker.stored.journal import pack_frame
+from blockboost_worker.stored.position import Place
 
 log = logging.getLogger(__name__)
 
 
-class Hasher:
+class Hasher(Service):
     def __init__(self, settings: ReadingSettings, stop: threading.Event | None = None) -> None:
+        super().__init__(stop)
         self.settings = settings
-        self.stop = stop or threading.Event()
-        self.ready = threading.Event()
-        self.last_turn = time.monotonic()
         self._granted: list[Place] | None = None
         self._delivered: dict[Place, int] = {}
-        self._messages = 0
-
-    def run(self) -> None:
-        with contextlib.suppress(Stopped), contextlib.ExitStack() as stack:
-            self._start(stack)
-            stack.callback(self.ready.clear)
-            self.ready.set()
-            log.info("At work with model %s", self._reader.model.id)
-            every_second, report = Every(1), ProgressReport("Catching up")
-            while not self.stop.is_set():
-                self.last_turn = time.monotonic()
-                self._turn()
-                if every_second.due():
-                    commit_offsets(self._reader.consumer, self._delivered)
-                    self._follow_model()
-                    lag = self._reader.lag()
-                    metrics.LAG.set(lag)
-                    report.update(self._messages, lag)
+        self._every_second, self._report = Every(1), ProgressReport("Catching up")
 
     def _start(self, stack: contextlib.ExitStack) -> None:
         app = self._app = Application(self.settings, self.stop)
-        app.describe(self.settings.input)
+        app.cluster.describe(self.settings.input)
         ensure_topics(app, owned_topics(app, journal=True))
         self._checkpoints = stack.enter_context(CheckpointReader(app))
-        if not self._checkpoints.read():
-            log.info("Waiting for the shards to start")
-        while not self._checkpoints.read():
-            app.pause(0.2)
+        app.wait_for(self._checkpoints.read, "Waiting for the shards to start")
         if not read_layouts(app)[-1].shards:
             raise BlockBoostError(
                 f"{app.name} is laid out for a single worker, which needs no hasher: "
@@ -81,6 +57,7 @@ class Hasher:
         self._reader = InputReader(app, self.settings, load_model(app, checkpoint.model), checkpoint.position)
         stack.callback(self._reader.consumer.close)
         self._reader.consumer.subscribe(self.settings.input, self._on_assign, self._on_revoke, self._on_lost)
+        log.info("At work with model %s", checkpoint.model)
 
     def _furthest(self) -> Checkpoint:
         """Whatever one shard has applied is in the journal for all."""
@@ -102,6 +79,14 @@ class Hasher:
             self._reader.assign(self._delivered)
         elif (frame := self._reader.frame(*fetched)) is not None:
             self._write(frame)
+        if self._every_second.due():
+            commit_offsets(self._reader.consumer, self._delivered)
+            self._follow_model()
+            metrics.LAG.set(lag := self._reader.lag())
+            self._report.update(self.committed, lag)
+
+    def _finish(self) -> None:
+        """Each turn has waited for its own writes."""
 
     def _write(self, frame: Frame) -> None:
         with metrics.STAGE_SECONDS.labels("encode").time():
@@ -119,7 +104,7 @@ class Hasher:
             self._reader.assign(self._delivered)
         else:
             self._delivered = dict(self._reader.offsets)
-            self._messages += len(frame)
+            self.committed += len(frame)
             metrics.HASHED.inc(len(frame))
 
     def _starting_offsets(self, places: list[Place]) -> dict[Place, int]:
@@ -127,7 +112,7 @@ class Hasher:
         if not places:
             return {}
         wanted = [TopicPartition(*place) for place in places]
-        committed = self._app.patiently(
+        committed = self._app.cluster.retry_until_answered(
             "reading the group's offsets", lambda: self._reader.consumer.committed(wanted, REQUEST_SECONDS)
         )
         applied = self._furthest().position.with_topic_ids(self._reader.start.topic_ids)

@@ -5,11 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from blockboost import Index, Model
-from blockboost_worker import metrics
-from blockboost_worker.stream.application import Application
-from blockboost_worker.stream.pacing import ProgressReport
-from blockboost_worker.stream.reader import TopicReader
-from blockboost_worker.stream.state import StateBatch
+from blockboost_worker.kafka.application import Application
+from blockboost_worker.kafka.reader import TopicReader
+from blockboost_worker.runtime import metrics
+from blockboost_worker.stored.state import StateBatch
 
 
 @dataclass(frozen=True)
@@ -28,16 +27,13 @@ class StateSource:
         `each_batch` gets the count of records and of those with evidence, and may raise to give up.
         """
         index = Index(model, window=self.window)
-        report = ProgressReport(f"Building the index of model {model.id}")
         # One batch is loaded while the next is read, and hashed if its codes are another model's.
         with (
             TopicReader(self.app, self.app.topics.state, self.partitions) as reader,
             ThreadPoolExecutor(1) as loader,
         ):
-            ends = reader.ends()
-            total = reader.remaining(ends)
             loading = loader.submit(index.reserve, expected)
-            for messages in reader.read_to_end(ends):
+            for messages in reader.read_to_end(doing=f"Building the index of model {model.id}"):
                 batch = StateBatch.of(messages)
                 batch = batch.filter(batch.sequences < before_sequence)
                 codes = batch.codes(model)
@@ -52,9 +48,7 @@ class StateSource:
                 )
                 stored = ~batch.deletes
                 each_batch(int(stored.sum()), int((model.has_evidence(codes) & stored).sum()))
-                left = reader.remaining(ends)
-                metrics.BUILD_PROGRESS.set(1 - left / total)
-                report.update(total - left, left)
+                metrics.BUILD_PROGRESS.set(reader.share_read)
             loading.result()
         index.settle()
         metrics.BUILD_PROGRESS.set(1)

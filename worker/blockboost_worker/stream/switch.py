@@ -7,12 +7,11 @@ from collections.abc import Callable
 
 from blockboost import Model
 from blockboost.errors import BlockBoostError
-from blockboost_worker import metrics
-from blockboost_worker.stream.columns import as_numpy
-from blockboost_worker.stream.memory import MemoryBudget
+from blockboost_worker.runtime import metrics
+from blockboost_worker.runtime.memory import MemoryBudget
+from blockboost_worker.stream.engine import Applied, Engine
+from blockboost_worker.stream.model_watcher import ActiveModel
 from blockboost_worker.stream.restore import StateSource
-from blockboost_worker.stream.step import Engine, Step
-from blockboost_worker.stream.watcher import Offer
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +25,7 @@ class _Cancelled(Exception):
 
 
 class Build:
-    """Reads the state up to a sequence, then follows the live steps from there, inserting only."""
+    """Reads the state up to a sequence, then follows the live batches from there, inserting only."""
 
     def __init__(
         self, state: StateSource, budget: MemoryBudget, model: Model, from_sequence: int, expected: int
@@ -36,19 +35,19 @@ class Build:
         self.caught_up = threading.Event()
         self.records = self.with_evidence = 0
         self._budget = budget
-        self._steps: queue.SimpleQueue[Step | None] = queue.SimpleQueue()
+        self._waiting: queue.SimpleQueue[Applied | None] = queue.SimpleQueue()
         self._cancelled = False
         self._thread = threading.Thread(
             target=self._run, args=(state, from_sequence, expected), name="builder", daemon=True
         )
         self._thread.start()
 
-    def follow(self, step: Step) -> None:
-        self._steps.put(Step([], step.stored, step.sequences, step.expired_before))
+    def follow(self, applied: Applied) -> None:
+        self._waiting.put(applied)
 
     def finish(self) -> Engine:
-        """Wait for the steps given so far."""
-        self._steps.put(None)
+        """Wait for the batches given so far."""
+        self._waiting.put(None)
         self._thread.join()
         if self.failure:
             raise self.failure
@@ -57,18 +56,18 @@ class Build:
     def cancel(self) -> None:
         """Returns once the index can be freed, unless the thread is waiting for Kafka."""
         self._cancelled = True
-        self._steps.put(None)
+        self._waiting.put(None)
         self._thread.join(_CANCEL_SECONDS)
 
     def _run(self, state: StateSource, from_sequence: int, expected: int) -> None:
         try:
             self._engine = Engine(self.model, state.restore(self.model, from_sequence, expected, self._count))
             while not self._cancelled:
-                if self._steps.empty():
+                if self._waiting.empty():
                     self.caught_up.set()
-                if (step := self._steps.get()) is None:
+                if (applied := self._waiting.get()) is None:
                     return
-                self._replay(step)
+                self._replay(applied)
         except _Cancelled:
             pass
         except BaseException as failure:
@@ -82,22 +81,19 @@ class Build:
         self.records += records
         self.with_evidence += with_evidence
 
-    def _replay(self, step: Step) -> None:
-        rows, index = step.stored.rows, self._engine.index
-        if len(rows):
-            times, deletes = as_numpy(rows["time"]), as_numpy(rows["delete"])
-            codes = step.stored.codes_of(self.model)
-            index.apply(rows["identity"], codes, step.sequences, times=times, deletes=deletes, probe=False)
-        if step.expired_before is not None:
-            index.expire(step.expired_before)
+    def _replay(self, applied: Applied) -> None:
+        if len(applied.stored):
+            self._engine.apply(applied.stored, applied.sequences, owned=None, probe=False)
+        if applied.expired_before is not None:
+            self._engine.index.expire(applied.expired_before)
 
 
 class Switcher:
-    """Keeps a build going for the model on offer. It is used on the worker's own thread."""
+    """Keeps a build going for the active model. It is used on the worker's own thread."""
 
     def __init__(self, start_build: Callable[[Model], Build]) -> None:
         self._start_build = start_build
-        self._offer: Offer | None = None
+        self._active: ActiveModel | None = None
         self._build: Build | None = None
         self.refused: tuple[str, str] | None = None
 
@@ -107,15 +103,15 @@ class Switcher:
         build = self._build
         return build.model.id if build and build.caught_up.is_set() and not _unfitness(build) else None
 
-    def consider(self, offer: Offer | None, current: Model) -> None:
-        if offer is not None and offer is not self._offer:
+    def consider(self, active: ActiveModel | None, current: Model) -> None:
+        if active is not None and active is not self._active:
             self.cancel()
-            self._offer, self.refused = offer, None
-            if isinstance(offer.model, str):
-                self.refuse(offer.model)
-            elif offer.model.id != current.id:
-                log.info("Building the index of model %s in the background", offer.model.id)
-                self._build = self._start_build(offer.model)
+            self._active, self.refused = active, None
+            if isinstance(active.model, str):
+                self.refuse(active.model)
+            elif active.model.id != current.id:
+                log.info("Building the index of model %s in the background", active.model.id)
+                self._build = self._start_build(active.model)
         build = self._build
         if build and isinstance(build.failure, BlockBoostError):
             self.refuse(str(build.failure))
@@ -124,24 +120,24 @@ class Switcher:
         elif build and build.caught_up.is_set() and (reason := _unfitness(build)):
             self.refuse(reason)
 
-    def follow(self, step: Step) -> None:
+    def follow(self, applied: Applied) -> None:
         if self._build:
-            self._build.follow(step)
+            self._build.follow(applied)
 
     def take(self, model_id: str, load: Callable[[str], Model]) -> Engine:
         """The engine of a model. If none is ready, as in a shard that has just restarted, it is built now."""
         if self._build is None or self._build.model.id != model_id:
             self.cancel()
-            # The offer is looked at again, in case it is not this model.
-            self._offer = None
+            # The active model is looked at again, in case it is not this model.
+            self._active = None
             self._build = self._start_build(load(model_id))
         build, self._build = self._build, None
         return build.finish()
 
     def refuse(self, reason: str) -> None:
-        assert self._offer is not None
+        assert self._active is not None
         self.cancel()
-        self.refused = (self._offer.activation.model, reason)
+        self.refused = (self._active.activation.model, reason)
         metrics.MODELS_REFUSED.inc()
         log.error("Refusing model %s, and going on with the old one: %s", *self.refused)
 

@@ -16,28 +16,35 @@ import numpy as np
 
 from blockboost import Model
 from blockboost.errors import BlockBoostError
-from blockboost_worker import metrics
-from blockboost_worker.durations import milliseconds
-from blockboost_worker.stream.application import Application, Stopped
-from blockboost_worker.stream.checkpoint import checkpoint_key
-from blockboost_worker.stream.columns import as_numpy
+from blockboost.kernels.arrow import as_numpy
+from blockboost_worker.application.checkpoints import CheckpointReader
+from blockboost_worker.application.layouts import join_layout
+from blockboost_worker.application.models import load_model
+from blockboost_worker.application.state import barrier
+from blockboost_worker.input.batches import Batch, InputSource, JournalSource
+from blockboost_worker.input.prefetcher import Prefetcher
+from blockboost_worker.kafka.application import Application
+from blockboost_worker.kafka.topics import ensure_topics, owned_topics, recreated_error
+from blockboost_worker.kafka.transactions import Committer
+from blockboost_worker.kafka.writes import Write
+from blockboost_worker.runtime import metrics
+from blockboost_worker.runtime.memory import MemoryBudget, OverBudget
+from blockboost_worker.runtime.service import HEARTBEAT_SECONDS, Service, Stopped
+from blockboost_worker.runtime.timers import Every
+from blockboost_worker.settings.application import WorkerSettings
+from blockboost_worker.settings.durations import milliseconds
+from blockboost_worker.stored.checkpoint import CHECKPOINT, checkpoint_key
+from blockboost_worker.stored.journal import Reshard, Switch
+from blockboost_worker.stored.models import Activation
+from blockboost_worker.stream.applier import Applier
+from blockboost_worker.stream.batch_writes import BatchWrites
 from blockboost_worker.stream.drift import DriftMonitor
-from blockboost_worker.stream.formats import pack
-from blockboost_worker.stream.journal import ReshardMarker, SwitchMarker
-from blockboost_worker.stream.layout import join_layout
-from blockboost_worker.stream.memory import MemoryBudget, OverBudget
-from blockboost_worker.stream.pacing import Every
+from blockboost_worker.stream.engine import Engine
+from blockboost_worker.stream.model_watcher import ModelWatcher
 from blockboost_worker.stream.restore import StateSource
-from blockboost_worker.stream.settings import WorkerSettings
-from blockboost_worker.stream.sources import Batch, InputSource, JournalSource, Prefetcher
-from blockboost_worker.stream.startup import FirstModel, load_model, offer_model, starting_checkpoint
-from blockboost_worker.stream.state import barrier
-from blockboost_worker.stream.step import Engine, Stepper
+from blockboost_worker.stream.startup import FirstModel, check_link_mode, offer_model, starting_checkpoint
 from blockboost_worker.stream.switch import Build, Switcher
-from blockboost_worker.stream.topics import ensure_topics, owned_topics
-from blockboost_worker.stream.transactions import Committer
-from blockboost_worker.stream.watcher import Watcher, check_fit
-from blockboost_worker.stream.writes import Write
+from blockboost_worker.stream.switch_marker import SwitchMarker
 
 log = logging.getLogger(__name__)
 
@@ -45,16 +52,12 @@ T = TypeVar("T")
 
 _WAIT_SECONDS = 0.005
 _UPKEEP_SECONDS = 0.05
-# An idle worker still commits this often, which is how it learns that it was fenced.
-_HEARTBEAT_SECONDS = 2.0
+_TOPIC_CHECK_SECONDS = 5.0
 _BARRIERS_PER_ERASURE_DELAY = 16
 
 
-class Worker:
-    """`run` returns once `stop` is set and all that was applied is committed, or at a reshard.
-
-    `first_model` is called, by one process only, if the application has no model and was given none.
-    """
+class Worker(Service):
+    """It also stops at a reshard. If the application has no model, one process calls `first_model`."""
 
     def __init__(
         self,
@@ -63,15 +66,10 @@ class Worker:
         embedded: bool = False,
         first_model: FirstModel | None = None,
     ) -> None:
-        self.settings = settings
-        self.stop = stop or threading.Event()
-        self.ready = threading.Event()
-        """Set while the index is restored and batches are being taken."""
-        self.last_turn = time.monotonic()
-        self.committed = 0
-        """Messages that the application has applied and committed, in all its life."""
-        self._embedded = embedded
-        self._first_model = first_model
+        super().__init__(stop)
+        self.settings, self._embedded, self._first_model = settings, embedded, first_model
+        self._upkeep, self._topic_check = Every(_UPKEEP_SECONDS), Every(_TOPIC_CHECK_SECONDS)
+        self._barriers = Every(settings.erasure_delay.total_seconds() / _BARRIERS_PER_ERASURE_DELAY)
         self._window = milliseconds(settings.window)
         self._budget = MemoryBudget(settings.memory_budget)
         self._calls: queue.SimpleQueue[tuple[Callable[[Engine], Any], Future]] = queue.SimpleQueue()
@@ -85,23 +83,11 @@ class Worker:
             self._batches.interrupt()
         return answer
 
-    def run(self) -> None:
-        with contextlib.suppress(Stopped), contextlib.ExitStack() as stack:
-            self._start(stack)
-            stack.callback(self.ready.clear)
-            self.ready.set()
-            try:
-                self._loop()
-            except (Stopped, BlockBoostError):
-                self._committer.drain()
-                raise
-            self._committer.drain()
-
     def _start(self, stack: contextlib.ExitStack) -> None:
         settings = self.settings
         given = Model.load(settings.model) if settings.model else None
         app = self._app = Application(settings, self.stop, self._embedded)
-        app.describe(settings.input)
+        app.cluster.describe(settings.input)
         facts = ensure_topics(app, owned_topics(app, journal=bool(settings.shards)))
         self._layout, inherited = join_layout(app, settings)
         if given and settings.shard == 0:
@@ -118,8 +104,7 @@ class Worker:
         self._checkpoint.ready = self._checkpoint.refused = None
         self.committed = self._checkpoint.next_sequence
         position = self._checkpoint.position
-        model = load_model(app, self._checkpoint.model)
-        check_fit(model, settings)
+        model = check_link_mode(load_model(app, self._checkpoint.model), settings)
         self._source = (
             JournalSource(app, settings, position)
             if settings.shards
@@ -132,14 +117,18 @@ class Worker:
         self._state = StateSource(
             app, [p for p in partitions if p < facts[app.topics.state].partitions], self._window
         )
-        self._heartbeat = Every(_HEARTBEAT_SECONDS)
+        self._heartbeat = Every(HEARTBEAT_SECONDS)
         # The first checkpoint goes alone, so that state without one can only mean that it was lost.
         self._submit([])
         self._committer.drain()
         self._submit([barrier(app.topics.state, self._state.partitions)])
         self._restore(model)
-        self._stepper = Stepper(settings, self._layout, app.topics, facts)
-        self._watcher = Watcher(app, settings, self._layout, facts)
+        self._applier = Applier(settings, self._layout, BatchWrites(app.topics, facts))
+        self._topic_ids = {topic: each.id for topic, each in facts.items()}
+        self._marker = None
+        if settings.shards and settings.shard == 0:
+            self._marker = SwitchMarker(app, self._layout, stack.enter_context(CheckpointReader(app)))
+        self._watcher = ModelWatcher(app, settings, self._slow_upkeep)
         stack.callback(self._watcher.close)
         stack.callback(self._switcher.cancel)
 
@@ -155,22 +144,30 @@ class Worker:
         seconds = time.monotonic() - started
         log.info("At work with model %s and %d records, restored in %.1f s", model.id, len(index), seconds)
 
-    def _loop(self) -> None:
-        upkeep = Every(_UPKEEP_SECONDS)
-        barriers = Every(self.settings.erasure_delay.total_seconds() / _BARRIERS_PER_ERASURE_DELAY)
-        while not (self.stop.is_set() or self._checkpoint.retired):
-            self.last_turn = time.monotonic()
-            self._answer_calls()
-            if upkeep.due():
-                self._committer.check()
-                self._check_memory()
-                self._follow_models()
-                if barriers.due():
-                    self._submit([barrier(self._app.topics.state, self._state.partitions)])
-                if self._heartbeat.due():
-                    self._submit([])
-            if batch := self._batches.next(_WAIT_SECONDS):
-                self._apply(batch)
+    def _turn(self) -> None:
+        if self._checkpoint.retired:
+            raise Stopped
+        self._answer_calls()
+        if self._upkeep.due():
+            self._committer.check()
+            self._check_memory()
+            self._follow_models()
+            if self._barriers.due():
+                self._submit([barrier(self._app.topics.state, self._state.partitions)])
+            if self._heartbeat.due():
+                self._submit([])
+        if batch := self._batches.next(_WAIT_SECONDS):
+            self._apply(batch)
+
+    def _finish(self) -> None:
+        self._committer.drain()
+
+    def _slow_upkeep(self, active: Activation) -> None:
+        """On the watcher's thread."""
+        if self._marker:
+            self._marker.write_when_ready(active)
+        if self._topic_check.due() and (topics := self._app.cluster.recreated(self._topic_ids)):
+            raise recreated_error(topics[0])
 
     def _apply(self, batch: Batch) -> None:
         checkpoint, frame = self._checkpoint, batch.frame
@@ -178,21 +175,22 @@ class Worker:
         expired_before = watermark - self._window if watermark is not None and watermark != before else None
         writes: list[Write] = []
         if len(frame) or expired_before is not None:
-            step = self._stepper.apply(self._engine, frame, checkpoint.next_sequence, expired_before)
-            self._switcher.follow(step)
+            applied, writes = self._applier.apply(
+                self._engine, frame, checkpoint.next_sequence, expired_before
+            )
+            self._switcher.follow(applied)
             if self._window and before is not None:
-                metrics.LATE.inc(int((as_numpy(step.stored.rows["time"]) < before - self._window).sum()))
-            writes = step.writes
-        if isinstance(batch.marker, SwitchMarker):
+                metrics.LATE.inc(int((as_numpy(applied.stored.rows["time"]) < before - self._window).sum()))
+        if isinstance(batch.marker, Switch):
             self._switch(batch.marker.model)
-        elif isinstance(batch.marker, ReshardMarker) and batch.marker.generation > self._layout.generation:
+        elif isinstance(batch.marker, Reshard) and batch.marker.generation > self._layout.generation:
             log.info("Stopping at the reshard marker; start the new shards")
             checkpoint.retired = True
         checkpoint.position = batch.position
         checkpoint.next_sequence += len(frame)
         self._submit(writes, as_numpy(frame.rows["time"]))
         if writes:
-            self._drift.observe(step)
+            self._drift.observe(applied)
 
     def _submit(self, writes: list[Write], event_times: np.ndarray | None = None) -> None:
         position, sequence = self._checkpoint.position, self._checkpoint.next_sequence
@@ -206,12 +204,12 @@ class Worker:
         if self.ready.is_set():
             self._checkpoint.live_records = len(self._engine.index)
         backlog = event_times is not None and 2 * len(event_times) > self.settings.batch_size
-        self._committer.submit(writes, pack(self._checkpoint), on_commit, backlog)
-        self._heartbeat = Every(_HEARTBEAT_SECONDS)
+        self._committer.submit(writes, CHECKPOINT.pack(self._checkpoint), on_commit, backlog)
+        self._heartbeat = Every(HEARTBEAT_SECONDS)
 
     def _follow_models(self) -> None:
         switcher, checkpoint = self._switcher, self._checkpoint
-        switcher.consider(self._watcher.offer(), self._engine.model)
+        switcher.consider(self._watcher.active(), self._engine.model)
         if switcher.ready and not self.settings.shards:
             self._switch(switcher.ready)
             self._submit([])

@@ -1,0 +1,104 @@
+"""Moves between Arrow columns and the flat arrays that kernels read, without Python work for each row.
+
+Most go through buffers, because `pyarrow.array` imports pandas, which takes longer than a small job.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+
+def flat_bytes(
+    columns: Sequence[pa.Array | None], rows: int, spare: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """All bytes and `spare` zeros in one array, and bounds[column, row] into it. Nulls are empty."""
+    bounds = np.zeros((len(columns), rows + 1), np.int64)
+    pieces, size = [], 0
+    for column, column_bounds in zip(columns, bounds, strict=True):
+        if column is None or not rows:
+            continue
+        width = np.int64 if column.type in (pa.large_string(), pa.large_binary()) else np.int32
+        validity, offset_buffer, data = column.buffers()
+        offsets = np.frombuffer(offset_buffer, width, column.offset + rows + 1)[column.offset :]
+        piece = np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
+        column_bounds[:] = offsets - offsets[0]
+        if column.null_count:
+            bits = np.frombuffer(validity, np.uint8)[column.offset // 8 :]
+            valid = np.unpackbits(bits, count=column.offset % 8 + rows, bitorder="little")[-rows:].view(bool)
+            lengths = np.diff(offsets)
+            if lengths[~valid].any():  # Arrow allows bytes under a null
+                piece = piece[np.repeat(valid, lengths)]
+                np.cumsum(lengths * valid, out=column_bounds[1:])
+        column_bounds += size
+        pieces.append(piece)
+        size += len(piece)
+    return np.concatenate([*pieces, np.zeros(spare, np.uint8)]), bounds
+
+
+def bytes_of(column: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """One column's bytes, and bounds[row + 1] into them."""
+    data, (bounds,) = flat_bytes([column], len(column))
+    return data, bounds
+
+
+def byte_lengths(column: pa.Array) -> np.ndarray:
+    return np.diff(bytes_of(column)[1])
+
+
+def take(column: pa.Array, rows: np.ndarray) -> pa.Array:
+    """These rows of a column or of a table."""
+    return column.take(from_numbers(rows))
+
+
+def from_bytes(data: np.ndarray, bounds: np.ndarray) -> pa.Array:
+    """The strings data[bounds[i]:bounds[i + 1]]."""
+    wide = bounds[-1] >= 2**31
+    buffers = [None, pa.py_buffer(bounds.astype(np.int64 if wide else np.int32)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.large_string() if wide else pa.string(), len(bounds) - 1, buffers)
+
+
+def from_texts(texts: Sequence[str]) -> pa.Array:
+    encoded = [text.encode(errors="replace") for text in texts]
+    return from_bytes(np.frombuffer(b"".join(encoded), np.uint8), np.cumsum([0, *map(len, encoded)]))
+
+
+def from_numbers(numbers: np.ndarray) -> pa.Array:
+    numbers = np.ascontiguousarray(numbers)
+    return pa.Array.from_buffers(
+        pa.from_numpy_dtype(numbers.dtype), len(numbers), [None, pa.py_buffer(numbers)]
+    )
+
+
+def spread(texts: pa.Array, rows: np.ndarray, count: int) -> pa.Array:
+    """A column of `count` rows, which has these texts in these rows and is null elsewhere."""
+    places = np.full(count, len(texts))
+    places[rows] = np.arange(len(texts))
+    return pa.concat_arrays([texts.cast(pa.string()), pa.nulls(1, pa.string())]).take(from_numbers(places))
+
+
+def numerals(numbers: np.ndarray) -> pa.Array:
+    return from_numbers(numbers).cast(pa.string())
+
+
+def as_numpy(column: pa.Array) -> np.ndarray:
+    """A writable copy: numba would compile each kernel a second time for read-only arrays."""
+    return column.to_numpy(zero_copy_only=False, writable=True)
+
+
+def as_list(column: pa.Array) -> list[Any]:
+    return column.to_numpy(zero_copy_only=False).tolist()
+
+
+def binary_of_rows(rows: np.ndarray) -> pa.Array:
+    """Each row's bytes as one binary value."""
+    width = rows.dtype.itemsize * int(np.prod(rows.shape[1:]))
+    offsets = np.arange(len(rows) + 1, dtype=np.int64) * width
+    data = np.ascontiguousarray(rows).reshape(-1).view(np.uint8)
+    return pa.Array.from_buffers(pa.large_binary(), len(rows), [None, *map(pa.py_buffer, (offsets, data))])
+
+
+def rows_of_binary(column: pa.Array, dtype: np.dtype) -> np.ndarray:
+    """The bytes of a binary column, end to end, as a flat array."""
+    return bytes_of(column)[0].view(dtype)

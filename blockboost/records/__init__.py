@@ -1,0 +1,1 @@
+"""From a caller's dicts and tables to `Records`: columns of text."""

@@ -1,0 +1,1 @@
+"""The pairs that a model of things learns from, and which of them are matches."""

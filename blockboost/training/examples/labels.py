@@ -1,0 +1,60 @@
+"""The pairs that a user has labelled."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from blockboost.errors import BlockBoostError
+from blockboost.kernels import arrow
+from blockboost.records.batch import Records
+
+_MOST = 20_000  # of each sort; more teach nothing new
+
+NamedPairs = Iterable[tuple[Any, Any]]
+
+
+class Labels:
+    """Pairs of ids or of identities."""
+
+    def __init__(
+        self, matches: NamedPairs | None, non_matches: NamedPairs | None, rng: np.random.Generator
+    ) -> None:
+        self._pairs: list[tuple[str, str]] = []
+        self._verdicts: list[bool] = []
+        for given, verdict in ((matches, True), (non_matches, False)):
+            try:
+                pairs = [(str(left), str(right)) for left, right in (() if given is None else given)]
+            except (TypeError, ValueError) as error:
+                raise BlockBoostError("labels must be pairs of ids, such as [('17', '942')]") from error
+            self._pairs += [pairs[row] for row in np.sort(rng.permutation(len(pairs))[:_MOST])]
+            self._verdicts += [verdict] * min(len(pairs), _MOST)
+
+    def __len__(self) -> int:
+        return len(self._pairs)
+
+    def names(self) -> pa.Array:
+        return arrow.from_texts(list({name for pair in self._pairs for name in pair}))
+
+    def find(self, records: Records) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The left rows, right rows and verdicts of the pairs whose records are both here."""
+        by_identity = {identity: row for row, identity in enumerate(records.identities().to_pylist())}
+        ids = records.ids.to_pylist()
+        uses = Counter(ids[row] for row in by_identity.values())
+        rows = {ids[row]: row for row in by_identity.values()} | by_identity
+        found = []
+        for (left, right), verdict in zip(self._pairs, self._verdicts, strict=True):
+            if max(uses[left], uses[right]) > 1:
+                raise BlockBoostError(
+                    "ids repeat across sources or scopes, so the labels must name those too"
+                )
+            if left in rows and right in rows:
+                found.append((rows[left], rows[right], verdict))
+        if self._pairs and not found:
+            raise BlockBoostError(
+                "no labelled pair names two of the records; check which column holds the ids"
+            )
+        lefts, rights, verdicts = np.array(found, np.int64).reshape(-1, 3).T.copy()
+        return lefts, rights, verdicts.astype(bool)

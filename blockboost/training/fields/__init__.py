@@ -1,0 +1,1 @@
+"""What the fields are: their kinds, placeholders, token weights and views."""

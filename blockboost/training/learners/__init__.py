@@ -1,0 +1,1 @@
+"""The algorithms that fit weights, stumps, trees, index keys and δ."""

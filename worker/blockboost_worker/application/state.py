@@ -1,0 +1,29 @@
+"""The state topic as a whole."""
+
+from collections.abc import Iterable, Iterator
+
+from confluent_kafka import Message
+
+from blockboost import Records
+from blockboost_worker.kafka.application import Application
+from blockboost_worker.kafka.reader import TopicReader
+from blockboost_worker.kafka.writes import Write
+from blockboost_worker.stored.state import BARRIER_KEY, StateBatch
+
+
+def barrier(topic: str, partitions: Iterable[int]) -> Write:
+    """A broker rolls a segment only on a write, and compacts only rolled ones. So erasure needs writes."""
+    chosen = list(partitions)
+    return Write(topic, [None] * len(chosen), [BARRIER_KEY] * len(chosen), chosen)
+
+
+def read_live_records(app: Application) -> Iterator[Records]:
+    """Every live record once. It holds one of the state's partitions in memory at a time."""
+    for _, partition in app.cluster.places([app.topics.state]):
+        latest: dict[bytes | None, Message] = {}
+        with TopicReader(app, app.topics.state, [partition]) as reader:
+            for messages in reader.read_to_end():
+                latest.update(zip(map(Message.key, messages), messages, strict=True))
+        live = [message for message in latest.values() if message.value() is not None]
+        for start in range(0, len(live), 50_000):
+            yield from StateBatch.of(live[start : start + 50_000]).records()

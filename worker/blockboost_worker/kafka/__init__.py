@@ -1,0 +1,1 @@
+"""Talking to Kafka: clients, retries, reading, writing and transactions."""

@@ -1,0 +1,1 @@
+"""What a long-running process needs: its loop, health, logs, metrics and memory budget."""
