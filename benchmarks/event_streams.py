@@ -128,7 +128,7 @@ def likely_retries(model, events):
 def advice_for(events):
     advisor = Advisor()
     advisor.add(Values.of(events), identities_of(range(len(events))))
-    return advisor.advice()
+    return [line for line in advisor.advice() if "--unique" in line]
 
 
 def options_in(advice):

@@ -1,6 +1,6 @@
 """The small API for answers: add records, get entity ids and the rows to keep."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,8 +13,7 @@ from blockboost.errors import BlockBoostError, validated
 from blockboost.indexing.store import DELETED
 from blockboost.model import Model
 from blockboost.options import EntityOptions, UniqueOptions
-from blockboost.records.batch import Records, identities_of, split_identities
-from blockboost.records.tables import as_table
+from blockboost.records.batch import identities_of, split_identities
 from blockboost.unique.judge import Filtered, Sieve
 from blockboost.unique_filter import checked_values
 
@@ -51,7 +50,7 @@ class Resolver:
 
     def add(self, table: Any) -> Resolved:
         """Keep these records. A known id replaces its record."""
-        table = table if isinstance(table, Records) else as_table(table)
+        table = list(table) if isinstance(table, Iterator) else table  # it is read twice
         values = checked_values(self._sieve, table, self._id)
         pairs = self._deduplicator.add(table)
         found = ScoredPairs.of(pairs.changes)

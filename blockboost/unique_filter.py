@@ -27,7 +27,9 @@ class UniqueFilter:
     def add(self, table: Any) -> Filtered:
         """Judge these records against all before them. A known id replaces its record."""
         values, (id, link, scope) = checked_values(self._sieve, table, self._columns[0]), self._columns
-        roles = values.columns(find_column(name, values.names) for name in (id or "id", link, scope) if name)
+        roles = values.columns(
+            find_column(name, values.names) for name in ("id" if id is None else id, link, scope) if name
+        )
         others = dict.fromkeys(values.names, pa.nulls(len(values), pa.string()))
         records = Records.from_columns(others | roles, len(values), id, link, scope, self._rows)
         self._rows += len(values)
@@ -42,4 +44,4 @@ def checked_values(sieve: Sieve, table: Any, id: str | None) -> Values:
     values = Values.of(table)
     if len(values):
         sieve.digester.refuse_unseen(values.names)
-    return values.with_id(find_column(id or "id", values.names))
+    return values.with_id(find_column("id" if id is None else id, values.names))

@@ -119,6 +119,7 @@ class Hasher:
             folding.FOLDED,
             np.array([KINDS.index(field.kind) for field in fields]),
             np.array([field.digits for field in fields]),
+            np.array([field.blank_is_a_value for field in fields]),
             placeholders,
             wanted[: np.flatnonzero(wanted.any(axis=1))[-1] + 1],
             np.frombuffer(vocabulary.idf, "<u2").copy(),

@@ -37,6 +37,7 @@ class Lexicon(NamedTuple):
     folded: np.ndarray
     kinds: np.ndarray  # [field]
     digits: np.ndarray  # [field]
+    blank_is_a_value: np.ndarray  # [field]
     placeholders: np.ndarray  # [field, MOST_PLACEHOLDERS] value hashes
     wanted: np.ndarray  # [tokeniser, field]
     idf: np.ndarray  # [2^k] fingerprint and weight; see `idf_place`
@@ -149,6 +150,8 @@ def normalise_record(
             if size < 0:
                 return -size
             stop = normalise(kind, lexicon.digits[field], work.raw, size, text, to) if size else to
+        if stop == to and lexicon.blank_is_a_value[field]:
+            text[to], stop = 0, to + 1
         value = 0
         for at in range(to, stop):
             value = value * 0x100000001B3 + (get(text, at) & CHARACTER)

@@ -1,7 +1,7 @@
 """A model file is MessagePack: `["blockboost model", version, id, content]`, where the id hashes the content.
 
 The version also covers how values are normalised and hashed, since the state topic holds codes. Version 1
-lacks the kind `verbatim` and `treat_as`, and is otherwise the same.
+lacks what a model of events needs, and is otherwise the same.
 """
 
 import hashlib

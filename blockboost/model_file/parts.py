@@ -27,6 +27,7 @@ class Field(Part):
     name: str
     kind: KindName
     exact: bool = False
+    blank_is_a_value: bool = False  # so that a record that lacks it differs from one that has it
     digits: int = Limits(default=9, ge=1, le=15)  # of a phone number, counted from its end
     placeholders: tuple[Hash, ...] = Limits(default=(), max_length=MOST_PLACEHOLDERS)
 

@@ -82,7 +82,7 @@ class Records:
             fields.pop(found, None)
             return columns[found]
 
-        ids = take_out(id or find_column("id", names))
+        ids = take_out(find_column("id", names) if id is None else id or None)
         if ids is None:
             ids = arrow.numerals(np.arange(first_row, first_row + rows))
         blank = np.flatnonzero(arrow.byte_lengths(ids) == 0)

@@ -3,6 +3,7 @@
 import datetime
 import decimal
 import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,6 +11,9 @@ from blockboost.errors import BlockBoostError
 
 MAX_DEPTH = 32
 MAX_PATH_LENGTH = 1000
+EMPTY_OBJECT = "\0{}"
+# Zeros at the end of a time's or a decimal's fraction, which only show the precision of its column.
+SPARE_ZEROS = r"(?:(\.\d*[1-9])|\.)0*$"
 
 # Every other type becomes text at once. These wait, because most records then need no copy.
 Fields = dict[str, str | int | bool | None]
@@ -30,7 +34,7 @@ def flatten(record: Mapping[Any, Any], exact: bool = False, max_fields: int = 10
     """The values of a list, or of one path in a list of objects, are joined by spaces.
 
     That makes ["a b"] equal ["a", "b"], which suits matching. With `exact`, each value in a list also spells
-    out its position, so that different lists give different text.
+    out its position, and an object with no values is a value, so that different records give different text.
     """
     if (
         type(record) is dict
@@ -48,10 +52,10 @@ def flatten(record: Mapping[Any, Any], exact: bool = False, max_fields: int = 10
 class _Walk:
     """`position` is a value's index in each list around it. It stays empty unless the walk is exact."""
 
-    __slots__ = ("_exact", "_max_fields", "fields", "repeated")
+    __slots__ = ("_exact", "_filled", "_max_fields", "fields", "repeated")
 
     def __init__(self, exact: bool, max_fields: int) -> None:
-        self._exact, self._max_fields = exact, max_fields
+        self._exact, self._max_fields, self._filled = exact, max_fields, 0
         self.fields: Fields = {}
         self.repeated: dict[str, list[Any]] = {}
 
@@ -66,7 +70,8 @@ class _Walk:
             path = prefix + (name if type(name) is str else as_text(name))
             if type(value) in _KEPT_TYPES and not position and path not in fields:
                 fields[path] = value
-            elif value is not None:
+                self._filled += value is not None and value != ""
+            elif value is not None and (type(value) is not str or value):
                 self._value(value, path, position, depth)
 
     def _value(self, value: Any, path: str, position: str, depth: int) -> None:
@@ -78,18 +83,25 @@ class _Walk:
         elif hasattr(value, "tolist"):  # numpy's arrays and numbers
             self._value(value.tolist(), path, position, depth)
         elif not isinstance(value, (dict, list, tuple, Mapping)):
-            self._leaf(as_text(value), path, position)
+            is_padded = self._exact and isinstance(value, (datetime.datetime, datetime.time, decimal.Decimal))
+            self._leaf(
+                re.sub(SPARE_ZEROS, r"\1", as_text(value)) if is_padded else as_text(value), path, position
+            )
         elif depth >= MAX_DEPTH:
             raise TooDeep(f"a record is nested more than {MAX_DEPTH} deep")
         elif isinstance(value, (list, tuple)):
             for index, item in enumerate(value):
                 self._value(item, path, f"{position}\0{index}" if self._exact else "", depth + 1)
         else:
+            filled = self._filled
             self.members(value, path + ".", position, depth + 1)
+            if self._exact and filled == self._filled:
+                self._leaf(EMPTY_OBJECT, path, position)
 
     def _leaf(self, value: Any, path: str, position: str) -> None:
         if position:
             value = f"{position}{as_text(value)!r}"
+        self._filled += value is not None and value != ""
         if path in self.fields:
             self.repeated.setdefault(path, [self.fields[path]]).append(value)
         else:
@@ -114,7 +126,7 @@ def as_text(value: Any) -> str:
     match value:
         case float():
             return float_text(value)
-        case None:
+        case _ if value is None or type(value).__name__ in ("NAType", "NaTType"):  # pandas has its own nulls
             return ""
         case bool():
             return "true" if value else "false"

@@ -41,9 +41,8 @@ def cells_from_payloads(payloads: Sequence[bytes]) -> tuple[list[str], np.ndarra
     data, entries, names, spellings = _read(payloads)
     rows, fields = entries[:, 0].copy(), entries[:, 1].copy()
     entries[:, 0] = np.arange(len(entries))  # each becomes a row of a single column
-    text, offsets = np.empty(names[:, 3].sum(), np.uint8), np.zeros((1, len(entries) + 1), np.int32)
-    _gather(data, entries, np.zeros(len(names), np.int64), np.zeros(2, np.int64), text, offsets)
-    return spellings, rows, fields, arrow.from_bytes(text, offsets[0])
+    (texts,) = _columns(data, entries, names, np.zeros(len(names), np.int64), [""], len(entries)).values()
+    return spellings, rows, fields, texts
 
 
 def _read(payloads: Sequence[bytes]) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[str]]:
@@ -57,31 +56,45 @@ def _read(payloads: Sequence[bytes]) -> tuple[np.ndarray, np.ndarray, np.ndarray
     return data, entries, names, spellings
 
 
+def all_columns(payloads: Sequence[bytes]) -> dict[str, pa.Array]:
+    """A text column for every name."""
+    data, entries, names, spellings = _read(payloads)
+    return _columns(data, entries, names, np.arange(len(names)), spellings, len(payloads))
+
+
 def columns_from_payloads(
-    payloads: Sequence[bytes], fields: Iterable[str] | None = None, most: int | None = MAX_COLUMNS
+    payloads: Sequence[bytes], fields: Iterable[str] | None = None
 ) -> dict[str, pa.Array]:
-    """A text column for each of `fields`, or for the `most` commonest. Names match in any letter case."""
+    """A text column for each of `fields`, or for the commonest ones. Names match in any letter case."""
     data, entries, names, spellings = _read(payloads)
     if fields is None:
-        fields = [spellings[name] for name in np.sort(np.argsort(-names[:, 2], kind="stable")[:most])]
+        fields = [spellings[name] for name in np.sort(np.argsort(-names[:, 2], kind="stable")[:MAX_COLUMNS])]
     titles: dict[str, str] = {}
     for field in fields:
         titles.setdefault(field.casefold(), field)
     column_by_title = {title: column for column, title in enumerate(titles)}
     column_of = np.array([column_by_title.get(name.casefold(), -1) for name in spellings], np.int64)
+    return _columns(data, entries, names, column_of, list(titles.values()), len(payloads))
+
+
+def _columns(
+    data: np.ndarray,
+    entries: np.ndarray,
+    names: np.ndarray,
+    column_of: np.ndarray,
+    titles: list[str],
+    rows: int,
+) -> dict[str, pa.Array]:
+    """column_of[name] is a place in `titles`, or -1."""
     room = np.zeros(len(titles) + 1, np.int64)
     np.add.at(room, column_of, names[:, 3])
     starts = np.cumsum(room) - room
     text = np.empty(starts[-1], np.uint8)
-    offsets = np.zeros((len(titles), len(payloads) + 1), np.int32)
+    offsets = np.zeros((len(titles), rows + 1), np.int32)
     _gather(data, entries, column_of, starts, text, offsets)
     return {
-        title: pa.StringArray.from_buffers(
-            len(payloads),
-            pa.py_buffer(offsets[column]),
-            pa.py_buffer(text[starts[column] : starts[column + 1]]),
-        )
-        for column, title in enumerate(titles.values())
+        title: arrow.from_bytes(text[starts[at] : starts[at + 1]], offsets[at])
+        for at, title in enumerate(titles)
     }
 
 
@@ -154,12 +167,7 @@ def _scan(data: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray, b
                 name = table[slot] - 1
                 if name < 0:
                     name, table[slot] = distinct, distinct + 1
-                    names[name, 0], names[name, 1], names[name, 2], names[name, 3] = (
-                        name_start,
-                        name_length,
-                        0,
-                        0,
-                    )
+                    names[name, 0], names[name, 1], names[name, 2:] = name_start, name_length, 0
                     distinct += 1
                 if names[name, 1] == name_length and _equal(data, names[name, 0], name_start, name_length):
                     break

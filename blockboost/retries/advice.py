@@ -2,53 +2,57 @@
 
 import shlex
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
 from blockboost.options import UniqueOptions
 from blockboost.records.batch import Records
-from blockboost.retries.pattern import RetryPattern
+from blockboost.retries.deliveries import MIN_REPEATS
+from blockboost.retries.pattern import Retries, RetryPattern
 from blockboost.unique.digests import Digester
 from blockboost.unique.values import NO_FIELD, Values
 
 _STUDIED_RECORDS = 50_000
 _STUDIED_CELLS = 2_000_000
-_STUDIED_FIELDS = 100
+_STUDIED_FIELDS = 500
 
 
-@dataclass
 class _Tally:
-    """Counts the records that some settings would keep."""
+    """The digests of all records under some settings. As many are kept as there are distinct ones."""
 
-    options: UniqueOptions
-    batches: list[np.ndarray] = field(default_factory=list)
+    def __init__(self, options: UniqueOptions) -> None:
+        self.options, self._digester = options, Digester(options)
+        self._batches: list[np.ndarray] = []
 
     def add(self, values: Values, identities: pa.Array) -> None:
-        self.batches.append(Digester(self.options).digests(values, identities)[0][:, 1].copy())
+        self._batches.append(self._digester.digests(values, identities)[0][:, 1].copy())
 
-    @property
     def digests(self) -> np.ndarray:
-        return np.concatenate(self.batches)
+        return np.concatenate(self._batches)
 
 
 @dataclass
 class _Proposal:
-    witness: str
-    changes: list[str]
+    retries: Retries
     ignoring: _Tally
-    by: _Tally | None  # if the witness is an id
+    by: _Tally | None  # if they keep an id
 
 
 class Advisor:
     """It learns what retries change from the first records, and then counts them in all that it is given."""
 
     def __init__(self, options: UniqueOptions | None = None) -> None:
-        self._present = _Tally(options or UniqueOptions())
+        self._present = _Tally(
+            UniqueOptions(unique_by=options.unique_by, unique_ignore=options.unique_ignore)
+            if options
+            else UniqueOptions()
+        )
         self._waiting: list[tuple[Values, pa.Array]] = []
         self._proposals: list[_Proposal] | None = None
         self._id_names: set[str] = set()
+        self._doubts: list[str] = []
 
     @property
     def wants_more(self) -> bool:
@@ -69,11 +73,11 @@ class Advisor:
         self.add(values.with_id(None if "id" in records.fields else "id"), records.identities())
 
     def advice(self) -> list[str]:
-        """The one setting that would drop the most, if any would."""
+        """The one setting that would drop the most. Where none is safe, what was seen instead."""
         if self._proposals is None and self._waiting:
             self._study()
         found = [advice for proposal in self._proposals or () if (advice := self._advise(proposal))]
-        return [max(found, key=lambda advice: advice[:2])[2]] if found else []
+        return [max(found, key=lambda advice: advice[:2])[2]] if found else self._doubts[:1]
 
     def _study(self) -> None:
         waiting, self._waiting = self._waiting, []
@@ -91,17 +95,20 @@ class Advisor:
             if len(columns[name].unique()) == len(columns[name]):
                 del columns[name]
         pattern = RetryPattern(columns)
-        self._proposals = [
-            _Proposal(
-                witness,
-                changes,
-                _Tally(
-                    UniqueOptions(unique_ignore=tuple(name for name in changes if name not in self._id_names))
-                ),
-                _Tally(UniqueOptions(unique_by=(witness,))) if witness in pattern.ids else None,
+        self._proposals = []
+        for retries in pattern.retries:
+            ignoring = UniqueOptions(
+                unique_ignore=tuple(name for name in retries.changes if name not in self._id_names)
             )
-            for witness, changes in pattern.changes.items()
-        ]
+            by = _Tally(UniqueOptions(unique_by=(retries.stamp,))) if retries.stamp in pattern.ids else None
+            if retries.certain:
+                self._proposals.append(_Proposal(retries, _Tally(ignoring), by))
+            elif retries.count >= MIN_REPEATS and self._present.options == UniqueOptions():
+                self._doubts.append(
+                    f"{retries.count:,} of the first {pattern.sample.count:,} records repeat an earlier "
+                    f"{retries.stamp} and differ in {', '.join(retries.changes)}. No setting is advised, "
+                    "since real events can do that too."
+                )
         for batch in waiting if self._proposals else ():
             self._count(*batch)
 
@@ -113,10 +120,11 @@ class Advisor:
 
     def _advise(self, proposal: _Proposal) -> tuple[int, bool, str] | None:
         """How many more records it drops, whether it is by an id, and the sentence."""
-        present, ignoring = self._present.digests, proposal.ignoring.digests
-        ignored, witness = proposal.ignoring.options.unique_ignore, proposal.witness
-        differ = f"differ only in {', '.join(proposal.changes)}"
-        by = proposal.by.digests if proposal.by else None
+        present, ignoring = self._present.digests(), proposal.ignoring.digests()
+        ignored, witness = proposal.ignoring.options.unique_ignore, proposal.retries.stamp
+        differ = f"differ only in {', '.join(proposal.retries.changes)}"
+        by = proposal.by.digests() if proposal.by else None
+        # A weighted sum of two digests is equal only where both are.
         # An id is enough only if no two records with one id differ in anything else.
         if by is not None and _distinct(by) == _distinct(by + 3 * ignoring):
             count = _distinct(present + 3 * by) - _distinct(by)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -11,8 +12,9 @@ from blockboost.kernels import arrow
 
 _MOMENT = re.compile(r"[^/]{0,12}(\d+[-/. ]\w+[-/., ]+\d+\D{1,3}\d\d?:\d\d|\d\d?:\d\d:\d\d).{0,30}")
 _EPOCH = re.compile(r"[12]\d{9}(\d{3}){0,3}(\.\d+)?")
-_NUMBER = re.compile(r"-?\d+(\.\d+)?")
-_TOKEN = re.compile(r"[\w{][\w:#.=+}-]{0,127}|[A-Za-z0-9+/]{20,128}=*|\\x.*")
+NUMBER = re.compile(r"-?\d+(\.\d+)?")
+UUID = re.compile(r"\{?[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}\}?")
+_TOKEN = re.compile(r"[\w{][\w:#.=+}-]{0,127}|[A-Za-z0-9+/]{20,2000}=*|\\x.*")
 _MOST = 0.9  # of a column's values, which decide what it is
 _LEAST_DISTINCT = 0.3  # an id repeats with each retry, but a user's or a device's repeats far more
 
@@ -24,58 +26,58 @@ def value_codes(column: pa.Array) -> np.ndarray:
     return np.asarray((np.from_dlpack(coded.indices).astype(np.int64) + 1) * (np.diff(bounds) > 0))
 
 
-def examples_of(column: pa.Array) -> list[str]:
+def examples(column: pa.Array) -> list[str]:
     return [value for value in column[:5000].unique()[:100].to_pylist() if value]
 
 
-def mostly(pattern: re.Pattern[str], values: Sequence[str]) -> bool:
+def mostly(pattern: re.Pattern[str], column: pa.Array) -> bool:
+    values = examples(column)
     return sum(pattern.fullmatch(value) is not None for value in values) > _MOST * len(values)
 
 
 def is_time(column: pa.Array, codes: np.ndarray) -> bool:
     """A date with a time of day, a count since 1970, or a clock of fractions that runs with the records."""
-    values = examples_of(column)
+    values = examples(column)
     if np.count_nonzero(codes) < 0.8 * len(codes) or len(values) < 2:
         return False
-    if mostly(_MOMENT, values) or (mostly(_EPOCH, values) and _are_close(values)):
+    if mostly(_MOMENT, column) or (mostly(_EPOCH, column) and _are_close(values)):
         return True
-    return mostly(_NUMBER, values) and len(values) > 20 and _rises(column) and not _are_serial(column, codes)
+    return mostly(NUMBER, column) and len(values) > 20 and rises(column) and not _are_serial(column, codes)
 
 
 def is_id(column: pa.Array, codes: np.ndarray) -> bool:
     """Mostly distinct single words that are no measurement, name, address or path."""
-    values = examples_of(column)
+    values = examples(column)
     if np.count_nonzero(codes) < 0.8 * len(codes) or len(np.unique(codes)) < _LEAST_DISTINCT * len(codes):
         return False
-    if mostly(_NUMBER, values):
+    if mostly(NUMBER, column):
         whole = not any("." in value for value in values)
-        return whole and (min(map(len, values)) >= 7 or _rises(column))
+        return whole and (min(map(len, values)) >= 7 or rises(column))
     lengths = [len(value) for value in values]
     with_digits = sum(any(map(str.isdigit, value)) for value in values) > len(values) / 2
-    return mostly(_TOKEN, values) and (with_digits or min(lengths) == max(lengths) >= 4)
+    return mostly(_TOKEN, column) and (with_digits or min(lengths) == max(lengths) >= 4)
 
 
 def is_issued(column: pa.Array) -> bool:
     """Whether a machine hands out its values: in order, or at random and all of one length."""
-    values = examples_of(column)
-    if not mostly(_TOKEN, values):
+    values = examples(column)
+    if not mostly(_TOKEN, column):
         return False
     lengths = np.bincount([len(value) for value in values])
-    is_random = lengths[8:].max(initial=0) > _MOST * len(values) and not mostly(_NUMBER, values)
-    return bool(is_random) or _rises(column)
+    is_random = lengths[8:].max(initial=0) > _MOST * len(values) and not mostly(NUMBER, column)
+    return bool(is_random) or rises(column)
 
 
 def has_fractions(column: pa.Array) -> bool:
     """Whether its times are finer than a second."""
     return any(
-        re.search(r":\d\d[.,]\d*[1-9]|^\d+\.\d*[1-9]|^\d{13,}(?<!000)$", value)
-        for value in examples_of(column)
+        re.search(r":\d\d[.,]\d*[1-9]|^\d+\.\d*[1-9]|^\d{13,}(?<!000)$", value) for value in examples(column)
     )
 
 
 def as_numbers(column: pa.Array) -> np.ndarray:
     """Numbers, or times by their digits, so that close times are close numbers. Anything else is 0."""
-    if mostly(_NUMBER, examples_of(column)):
+    if mostly(NUMBER, column):
         texts = pc.replace_substring_regex(column, r"^(-?\d{1,30}(\.\d+)?)$|^(?s:.*)$", r"\1")
     else:
         texts = pc.replace_substring_regex(column, r"[+-]\d\d:?\d\d$|\D", "")
@@ -87,13 +89,23 @@ def as_numbers(column: pa.Array) -> np.ndarray:
     return numbers
 
 
+def periods(column: pa.Array, length: Literal["hour", "day"]) -> np.ndarray:
+    """A code for about the hour or the day of each time. A clock with no date has only one."""
+    if mostly(_MOMENT, column):
+        return value_codes(pc.replace_substring_regex(column, r":.*" if length == "hour" else r"\d+:.*", ""))
+    return value_codes(
+        pc.utf8_slice_codeunits(column, 0, (6 if length == "hour" else 5) * mostly(_EPOCH, column))
+    )
+
+
 def _are_close(values: Sequence[str]) -> bool:
     """Ten-digit numbers that span decades are more likely phones or accounts than a stream's times."""
     numbers = [float(value) for value in values if _EPOCH.fullmatch(value)]
     return bool(np.quantile(numbers, 0.9) < 1.2 * np.quantile(numbers, 0.1))
 
 
-def _rises(column: pa.Array) -> bool:
+def rises(column: pa.Array) -> bool:
+    """Whether its numbers grow from one record to the next, but for a few."""
     steps = np.diff(as_numbers(column))
     return bool(np.count_nonzero(steps > 0) > 3 * np.count_nonzero(steps < 0) and (steps < 0).mean() < 0.2)
 

@@ -1,4 +1,8 @@
-"""Tells whether records are events, which recur, or descriptions of things, which should not."""
+"""Tells whether records are events, which recur, or descriptions of things, which should not.
+
+A contact often has a time and an id too, and a table of things that is taken for events gets no pairs at
+all. So things get the benefit of the doubt.
+"""
 
 import re
 from collections.abc import Sequence
@@ -8,9 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from blockboost.model_file.parts import Field
-from blockboost.records.batch import Records
 from blockboost.retries import stamps
+from blockboost.retries.comparing import StreamSample
 from blockboost.retries.pattern import RetryPattern
+from blockboost.training.examples.sampling import Sample
 from blockboost.training.fields.vocabulary import row_hashes
 
 _CATEGORIES = 30  # distinct values, up to which a text is a choice from a list
@@ -20,75 +25,79 @@ _PATH = re.compile(r"\S*[/_:=]\S*|\w+/\d.*")
 _ADDRESS_OR_BROWSER = re.compile(r"\d{1,3}(\.\d{1,3}){3}|\w+/\d+\.\d.*\(.*")
 
 
-def are_events(
-    fields: Sequence[Field], pattern: RetryPattern, stretch: Records, sample: Records, total: int
-) -> bool:
-    """Events have a time or an issued id, and either name nobody or the same subjects again and again.
-
-    A contact often has a time and an id too. So where there are names, things get the benefit of the doubt.
-    `stretch` is in the input's order, and `sample` is a uniform one of `total` records.
-    """
-    issued = (stamps.is_issued(stretch.fields[field.name]) for field in fields)
-    if not pattern.times and (len(fields) < 2 or not any(issued)):
+def are_events(fields: Sequence[Field], pattern: RetryPattern, sample: Sample) -> bool:
+    """Events have a time or an issued id, and either name nobody or the same subjects again and again."""
+    in_order, scale = pattern.sample.columns, sample.total / len(sample.records)
+    issued = {name for name in in_order if name not in pattern.times and stamps.is_issued(in_order[name])}
+    if not pattern.times and (len(fields) < 2 or not issued):
         return False
-    columns = {field.name: sample.fields[field.name] for field in fields if field.name not in pattern.times}
-    of_visits = {
-        name for name in columns if stamps.mostly(_ADDRESS_OR_BROWSER, stamps.examples_of(columns[name]))
-    }
-    kinds = {field.name: field.kind for field in fields if field.name in columns.keys() - of_visits}
-    codes = {name: stamps.value_codes(columns[name]) for name in kinds}
-    contacts = [name for name in kinds if kinds[name] in ("email", "phone")]
+    kinds = {field.name: field.kind for field in fields if field.name not in pattern.times}
+    drawn = StreamSample({name: sample.records.fields[name] for name in kinds})
+    columns, codes = drawn.columns, drawn.codes
+    # In a stream, most records have the hour of the one before. Things were made over years.
+    hours = [stamps.periods(in_order[name], "hour") for name in pattern.times if name in pattern.witnesses]
+    flows = not hours or any(np.mean(hour[1:] == hour[:-1]) > 0.5 for hour in hours)
+    distinct = {name for name, kind in kinds.items() if kind != "number" and not _recur(codes[name], scale)}
+    ordered = any(stamps.rises(in_order[name]) for name in pattern.times)
+    if not flows and any(
+        not (ordered and name in issued) and not stamps.mostly(stamps.UUID, columns[name])
+        for name in distinct
+    ):
+        return False
+
+    of_visits = {name for name in kinds if stamps.mostly(_ADDRESS_OR_BROWSER, columns[name])}
+    contacts = [name for name, kind in kinds.items() if kind in ("email", "phone") and name not in of_visits]
     names = [
         name
-        for name in kinds.keys() - pattern.ids
-        if (kinds[name] == "text" and _holds_names(columns[name], codes[name], bool(contacts)))
-        or (kinds[name] in ("date", "vector") and _is_open_ended(codes[name]))
+        for name, kind in kinds.items()
+        if name not in (*pattern.ids, *of_visits)
+        and _holds_names(kind, columns[name], codes[name], bool(contacts))
     ]
-    if (not names and len(contacts) < 2) or (of_visits and not contacts and len(names) < 2):
+    if not contacts:
+        return not names or (bool(of_visits) and len(names) < 2) or _recur(_together(codes, names), scale)
+    if not names and len(contacts) < 2 and (issued or "number" in kinds.values()):
         return True
-
-    subjects = np.stack([codes[name] for name in contacts or sorted(names)], axis=1)
-    known = np.flatnonzero(subjects.any(axis=1))
-    _, firsts, which, counts = np.unique(
-        row_hashes(subjects[known]), return_index=True, return_inverse=True, return_counts=True
+    repeats = drawn.repeats(max(contacts, key=drawn.distinct_share))
+    agreement = {name: repeats.agree([name]).mean() if len(repeats) else 0 for name in kinds}
+    copied = [name for name in names if agreement[name] > 0.9]  # by a machine, from a table of customers
+    if distinct.isdisjoint([*contacts, *names]):
+        return len(names) < 2 or bool(copied)
+    # Customers who seldom come back, for another amount.
+    amounts = [name for name, kind in kinds.items() if kind == "number" and name not in pattern.ids]
+    exactly = [name for name in copied if agreement[name] > 0.97]
+    return (
+        len(repeats) >= _ENOUGH
+        and distinct.intersection(names) <= set(copied)
+        and bool(exactly)
+        and any(agreement[name] < 0.5 for name in amounts)
     )
-    if _recur(counts, total / len(sample)):
-        return True
-    # Customers who seldom come back: a machine copies their name exactly, and the amount is another.
-    repeats = np.flatnonzero(firsts[which] != np.arange(len(known)))
-    if not contacts or len(repeats) < _ENOUGH:
-        return False
-    later, first = known[repeats], known[firsts[which[repeats]]]
-    agreement = {name: np.mean(column[later] == column[first]) for name, column in codes.items()}
-    amounts = [name for name in kinds.keys() - pattern.ids if kinds[name] == "number"]
-    return any(agreement[name] > 0.97 for name in names) and any(agreement[name] < 0.5 for name in amounts)
 
 
-def _recur(counts: np.ndarray, scale: float) -> bool:
-    """Whether a usual subject comes several times in an input `scale` times the sample that gave `counts`."""
+def _together(codes: dict[str, np.ndarray], names: list[str]) -> np.ndarray:
+    return row_hashes(np.stack([codes[name] for name in names], axis=1))
+
+
+def _recur(codes: np.ndarray, scale: float) -> bool:
+    """Whether a usual value comes several times in an input that is `scale` times this sample."""
+    counts = np.unique(codes[codes != 0], return_counts=True)[1]
     once, twice = (int(np.count_nonzero(counts == count)) for count in (1, 2))
-    if once < 0.1 * len(counts) and len(counts) > 2:
-        return True
-    # Good and Turing's estimate, which a flood of one value does not sway.
-    return twice >= _ENOUGH and 2 * twice * scale > _RECURRING * once
+    # The last is Good and Turing's estimate, which a flood of one value does not sway.
+    return once < 0.1 * counts.sum() or (twice >= _ENOUGH and 2 * twice * scale > _RECURRING * once)
 
 
-def _holds_names(column: pa.Array, codes: np.ndarray, beside_contacts: bool) -> bool:
-    """Text that people type: no path, no category, and no log line that only varies its numbers."""
-    values = stamps.examples_of(column)
-    if stamps.mostly(_PATH, values):
+def _holds_names(kind: str, column: pa.Array, codes: np.ndarray, beside_contacts: bool) -> bool:
+    """What people type or are known by: no path, no category, and no log line that varies its numbers."""
+    if kind not in ("text", "date", "vector") or (kind == "text" and stamps.mostly(_PATH, column)):
         return False
+    values, counts = stamps.examples(column), np.unique(codes[codes > 0], return_counts=True)[1]
     if beside_contacts and len(values) >= 8 and sum(value[0].isupper() for value in values) > len(values) / 2:
         return True
-    patterns = np.bincount(stamps.value_codes(pc.replace_substring_regex(column[:5000], r"\w*\d\w*", "0")))[
+    # Names and titles always have some rare values, while categories soon run out of new ones.
+    is_open = (len(counts) > min(_CATEGORIES, len(codes) / 2)) and (counts == 1).sum() > 0.1 * len(counts)
+    templates = np.bincount(stamps.value_codes(pc.replace_substring_regex(column[:5000], r"\w*\d\w*", "0")))[
         1:
     ]
-    is_log = patterns[patterns > max(10, 0.02 * patterns.sum())].sum() > patterns.sum() / 2
-    return _is_open_ended(codes) and not is_log
-
-
-def _is_open_ended(codes: np.ndarray) -> bool:
-    """Names and titles always have some rare values. Statuses and categories soon run out of new ones."""
-    counts = np.unique(codes[codes > 0], return_counts=True)[1]
-    varied = len(counts) > _CATEGORIES or len(counts) > len(codes) / 2
-    return varied and int((counts == 1).sum()) > 0.1 * len(counts)
+    is_log = (
+        kind == "text" and templates[templates > max(10, 0.02 * templates.sum())].sum() > templates.sum() / 2
+    )
+    return bool(is_open and not is_log)

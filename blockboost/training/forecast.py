@@ -1,5 +1,7 @@
 """What to expect of a new model, from a trial on the sample."""
 
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 
@@ -24,12 +26,13 @@ def rehearse(model: Model, sample: Records) -> tuple[np.ndarray, float]:
     return changes.distance, (by_pairs + by_chance) / len(sample)
 
 
-def describe_codes(model: Model, sample: Records) -> Summary:
+def with_summary(model: Model, sample: Records, **seen: Any) -> Model:
+    """`seen` are the members of `Summary` that do not follow from the sample's codes."""
     sample = sample.slice(0, DESCRIBED)
     codes = model.encode(sample)
     keys = np.count_nonzero(codes.view(np.uint32)[:, 2 * model.metric.stored :]) / len(sample)
-    return Summary(
-        bytes_per_record=8 * model.metric.stored + 25 + sample.identities().nbytes / len(sample) + 11 * keys,
-        bit_balance=model.bit_balance(codes),
-        missing_share=model.missing_share(codes),
+    size = 8 * model.metric.stored + 25 + sample.identities().nbytes / len(sample) + 11 * keys
+    balance, missing = model.bit_balance(codes), model.missing_share(codes)
+    return model.with_parts(
+        summary=Summary(bytes_per_record=size, bit_balance=balance, missing_share=missing, **seen)
     )

@@ -3,13 +3,13 @@
 import numpy as np
 
 from blockboost.model import Model, planners
-from blockboost.model_file.parts import Plan, Summary
+from blockboost.model_file.parts import Plan
 from blockboost.options import TrainingOptions
 from blockboost.training.codes import LARGE, learn_code
 from blockboost.training.examples.matches import Verdicts
 from blockboost.training.examples.sampling import Progress
 from blockboost.training.examples.training_sample import Study
-from blockboost.training.forecast import DESCRIBED, USUAL_SIZE, describe_codes, rehearse
+from blockboost.training.forecast import DESCRIBED, USUAL_SIZE, rehearse, with_summary
 from blockboost.training.learners.delta import Volume, choose_delta
 from blockboost.training.learners.planning import Planner
 from blockboost.training.scoring import train_scorer
@@ -49,9 +49,9 @@ def learn_things(
 
     progress("Boosting", 3, 4)
     model = model.with_parts(delta=delta, trees=train_scorer(model, study, verdicts, distance, rng))
-    summary = _summarise(model, study, verdicts, distance, min(options.top, volume.at(delta)), visits)
+    model = _summarise(model, study, verdicts, distance, min(options.top, volume.at(delta)), visits)
     progress("Boosting", 4, 4)
-    return model.with_parts(summary=summary)
+    return model
 
 
 def _plan(
@@ -87,7 +87,7 @@ def _plan(
 
 def _summarise(
     model: Model, study: Study, verdicts: Verdicts, distance: np.ndarray, pairs: float, visits: float
-) -> Summary:
+) -> Model:
     codes = model.encode(study.sample.slice(0, DESCRIBED))
     notes = [
         f"{name} tells one thing from another: pairs that differ in it are unlikely"
@@ -100,14 +100,14 @@ def _summarise(
         notes.append(f"{blank:.1%} of the records have too little evidence to match anything")
     margins = np.where(verdicts.match > 0.5, 1 - distance, distance - 1)  # y · f(A, B)
     errors = [(theta, float(np.mean(margins <= 2 * theta))) for theta in _MARGINS if len(margins)]
-    return describe_codes(model, study.sample).model_copy(
-        update={
-            "records": study.total,
-            "pairs_per_record": pairs,
-            "visits_per_record": visits,
-            "ignored": study.ignored,
-            "notes": tuple(notes),
-            "training_pairs": len(margins),
-            "margin_errors": tuple(errors),
-        }
+    return with_summary(
+        model,
+        study.sample,
+        records=study.total,
+        pairs_per_record=pairs,
+        visits_per_record=visits,
+        ignored=study.ignored,
+        notes=notes,
+        training_pairs=len(margins),
+        margin_errors=errors,
     )

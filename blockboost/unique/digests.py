@@ -66,23 +66,26 @@ class Digester:
 
     def __init__(self, options: UniqueOptions) -> None:
         self._by, self._ignore = options.unique_by, options.unique_ignore
+        self._spellings: dict[str, str] = {}  # each name as the data has it, with a dot after it
         self._unseen = {name for name in (*self._by, *self._ignore) if not name.endswith(_OPTIONAL)}
 
     @property
     def fingerprint(self) -> str:
         """Equal for two digesters that give the same digests."""
-        return repr([1, *(sorted(set(map(_plain, names))) for names in (self._by, self._ignore))])
+        return repr([1, sorted(self._by), sorted(self._ignore)])
 
     def digests(self, values: Values, identities: pa.Array) -> tuple[np.ndarray, np.ndarray]:
         """int64[record, 2], and the `Rule` that drops each record if a kept one has its digest."""
-        counted = ~_among(self._ignore, values.names)
+        self.see(values.names)
+        counted = ~self._among(self._ignore, values.names)
         sums = _sum_of(values, counted, with_id=False)
         rules = np.full(
             len(values), Rule.UNIQUE_IGNORE if self._ignore else Rule.NONE if self._by else Rule.COPY
         )
         if self._by:
             parts = [
-                _sum_of(values, counted & _among([name], values.names), with_id=True) for name in self._by
+                _sum_of(values, counted & self._among([name], values.names), with_id=True)
+                for name in self._by
             ]
             has_all = np.all([part[:, 1] != 0 for part in parts], axis=0)
             sums[has_all], rules[has_all] = np.sum(parts, axis=0)[has_all], Rule.UNIQUE_BY
@@ -94,8 +97,13 @@ class Digester:
         return sums, rules
 
     def see(self, names: Sequence[str]) -> None:
-        """Note that the data has these fields."""
-        self._unseen = {wanted for wanted in self._unseen if not _among([wanted], names).any()}
+        """Find the named fields among these. Letter case counts only where it tells two fields apart."""
+        for wanted in {*self._by, *self._ignore} - self._spellings.keys():
+            prefix = wanted.removesuffix(_OPTIONAL).strip() + "."
+            starts = [f"{name}."[: len(prefix)] for name in names]
+            if alike := [start for start in starts if start.casefold() == prefix.casefold()]:
+                self._spellings[wanted] = prefix if prefix in alike else alike[0]
+                self._unseen.discard(wanted)
 
     def refuse_unseen(self, names: Sequence[str]) -> None:
         """A misspelt name would silently let every retry pass. `names` are shown as the data's fields."""
@@ -116,12 +124,7 @@ class Digester:
         """The named fields were seen by an earlier process."""
         self._unseen.clear()
 
-
-def _plain(name: str) -> str:
-    return name.removesuffix(_OPTIONAL).strip().casefold()
-
-
-def _among(wanted: Sequence[str], names: Sequence[str]) -> np.ndarray:
-    """Which names are one of `wanted`, in any letter case, or are nested inside one."""
-    prefixes = tuple(f"{_plain(name)}." for name in wanted)
-    return np.array([f"{_plain(name)}.".startswith(prefixes) for name in names], bool)
+    def _among(self, wanted: Sequence[str], names: Sequence[str]) -> np.ndarray:
+        """Which names are one of `wanted`, or are nested inside one."""
+        prefixes = tuple(self._spellings[name] for name in wanted if name in self._spellings)
+        return np.array([f"{name}.".startswith(prefixes) for name in names], bool)

@@ -57,9 +57,12 @@ class Sieve:
         deletes: np.ndarray | None = None,
         times: np.ndarray | None = None,
         messages: np.ndarray | None = None,
+        window: int = 0,
     ) -> Filtered:
-        """Judge the rows in order. `times` are for expiry, and `messages` are remembered for the caller."""
-        self.digester.see(values.names)
+        """Judge the rows in order. `messages` are numbers to remember for the caller.
+
+        Under a `window`, a record duplicates only one whose time is at most that far from its own.
+        """
         digests, rules = self.digester.digests(values, identities)
         if deletes is not None:
             digests[deletes] = rules[deletes] = 0
@@ -67,7 +70,7 @@ class Sieve:
             np.zeros(len(rules), int) if given is None else given for given in (times, messages)
         )
         sure = self._sure_pairs(identities, pairs)
-        return Filtered(*self.kept.judge(identities, digests, rules, sure, times, messages))
+        return Filtered(*self.kept.judge(identities, digests, rules, sure, times, messages, window))
 
     def delete(self, identities: pa.Array) -> None:
         count = len(identities)

@@ -28,6 +28,7 @@ _RECORD = np.dtype(
     + [("time", "i8"), ("message", "i8")]
 )
 _BY_PROBABILITY = int(Rule.UNIQUE_PROBABILITY)
+_MAX_WALK = 16  # kept records with one digest, which only a late record has to pass
 _SLOTS_AT_ONCE = 1_000_000
 
 
@@ -36,6 +37,7 @@ class _Rows(NamedTuple):
     digests: np.ndarray  # 0 for a delete
     times: np.ndarray
     messages: np.ndarray
+    window: int
 
 
 @step
@@ -58,6 +60,16 @@ def _remember(records: np.ndarray, heads: np.ndarray, slot: int, digest: int, or
         records[record.next].previous = heads[digest] = slot
 
 
+@step
+def _within_window(records: np.ndarray, slot: int, rows: _Rows, row: int) -> int:
+    """The first record from `slot` on in its list that is near enough in time, or 0. Newer come first."""
+    for _ in range(_MAX_WALK):
+        if not slot or not rows.window or abs(records[slot].time - rows.times[row]) <= rows.window:
+            return slot
+        slot = records[slot].next
+    return 0
+
+
 @kernel
 def _judge(
     records: np.ndarray,
@@ -75,22 +87,24 @@ def _judge(
         while stop < len(pair_rows) and pair_rows[stop] == row:
             stop += 1
         record, original = records[slot], 0
-        record.time = rows.times[row]
+        holder = _within_window(records, heads[digest], rows, row)
         if _is_kept(records, slot):
             # Readers hold this record, so they must get every change to it, even one into a copy.
-            original = slot if rules[row] and record.digest == digest else 0
-        elif rules[row] and heads[digest]:
-            original = heads[digest]
+            is_recent = not rows.window or abs(record.time - rows.times[row]) <= rows.window
+            original = slot if rules[row] and record.digest == digest and is_recent else 0
+        elif rules[row] and holder:
+            original = holder
             _remember(records, heads, slot, 0, 0)
         elif digest:
-            original = heads[record.original] if record.digest == digest else 0
+            if record.digest == digest:
+                original = _within_window(records, heads[record.original], rows, row)
             for pair in range(start, stop):
                 if not original and _is_kept(records, pair_slots[pair]):
                     original = pair_slots[pair]
             if original:
                 rules[row] = _BY_PROBABILITY
                 _remember(records, heads, slot, digest, records[original].digest)
-        originals[row] = original
+        originals[row], record.time = original, rows.times[row]
         if not original:
             rules[row], record.message = 0, rows.messages[row]
             _remember(records, heads, slot, digest, 0)
@@ -113,6 +127,10 @@ class KeptRecords:
         self._records, self._heads = pages.Growing(np.int64), pages.Growing(np.int32)
         self._next_tidy = 1000
 
+    def __len__(self) -> int:
+        records, _ = self._arrays()
+        return int(np.count_nonzero((records["digest"] > 0) & (records["original"] == 0)))
+
     def judge(
         self,
         identities: pa.Array,
@@ -121,15 +139,15 @@ class KeptRecords:
         pairs: tuple[np.ndarray, pa.Array],
         times: np.ndarray,
         messages: np.ndarray,
+        window: int,
     ) -> tuple[np.ndarray, pa.Array]:
         """Each row's `Rule`, and the identities that the dropped rows duplicate. A zero digest deletes.
 
         `pairs` are ascending rows, each with an identity that the row duplicates if that record is kept.
         """
         self._tidy()
-        rows = _Rows(
-            self._slots_for(identities), self._numbers_for(digests), *np.array([times, messages], int)
-        )
+        slots, numbers = self._slots_for(identities), self._numbers_for(digests)
+        rows = _Rows(slots, numbers, np.array(times, int), np.array(messages, int), window)
         pair_rows, pair_slots = np.array(pairs[0], int), self._identities.find(pairs[1]) + 1
         rules, originals = np.array(rules, np.uint8), np.empty(len(rules), np.int64)
         _judge(*self._arrays(), rows, pair_rows, pair_slots, rules, originals)
@@ -144,7 +162,7 @@ class KeptRecords:
         return _memory(self._arrays()[0][self._identities.find(identities) + 1], self._digests)
 
     def load(self, identities: pa.Array, memory: np.ndarray, times: np.ndarray) -> None:
-        """Take in what `memory_of` gave."""
+        """Take in what `memory_of` gave, from the oldest record on."""
         known = np.flatnonzero(memory["digest"][:, 0])
         slots, memory = self._slots_for(arrow.take(identities, known)), memory[known]
         numbers = self._numbers_for(memory["digest"]), self._numbers_for(memory["original"])
@@ -177,6 +195,7 @@ class KeptRecords:
         slots = np.flatnonzero(records["digest"])
         if size > 1.5 * (len(slots) + np.count_nonzero(records["original"][slots])):
             self._clear()
+            slots = slots[np.argsort(records["time"][slots], stable=True)]
             for start in range(0, len(slots), _SLOTS_AT_ONCE):
                 some = slots[start : start + _SLOTS_AT_ONCE]
                 self.load(identities.take(some - 1), _memory(records[some], digests), records["time"][some])

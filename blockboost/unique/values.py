@@ -35,7 +35,7 @@ class Values:
         if isinstance(data, Records):
             source = {} if data.sources is None else {"@source": data.sources}
             return cls.from_columns(data.fields | source, len(data))
-        table = as_table(data)
+        table = as_table(data, with_index=True)
         if isinstance(table, list):
             return cls.from_fields([flatten(row, exact=True) for row in table])
         return cls.from_columns(text_columns(table, exact=True), len(table))

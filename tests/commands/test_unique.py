@@ -5,6 +5,7 @@ import json
 from datetime import date
 from decimal import Decimal
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -73,7 +74,7 @@ def test_long_whole_numbers_beside_fractions_are_not_rounded(blockboost, tmp_pat
 
 @pytest.mark.parametrize("name", ["unique.jsonl.gz", "unique.parquet", "unique.csv"])
 def test_every_column_and_every_row_that_says_something_new_is_kept(blockboost, crm, tmp_path, name):
-    person = crm.rows[0] | {"phone": "", "note": '=1+1, "007"\nZoë', "change": "-1e-05"}
+    person = crm.rows[0] | {"phone": "", "note": '=1+1, "007"\nZoë', "change": "-1e-05", "sum": "-1,300.25"}
     rows = [person, person, person | {"note": "paid"}]
     records, out = write_csv(tmp_path / "in.csv", rows), tmp_path / name
     blockboost("dedupe", records, "--model", crm.model, "--unique", out)
@@ -125,3 +126,17 @@ def test_dedupe_and_train_advise_the_setting_that_drops_the_retries(blockboost, 
     assert "Treated as events" in shown
     assert "repeat an earlier" not in blockboost("dedupe", records, "--unique", unique, "--unique-by", id).err
     assert unique.read_text().splitlines() == real
+
+
+def test_names_that_differ_in_case_and_empty_objects_survive(blockboost, tmp_path):
+    rows = [{"e": "trade", "E": 1, "do": {kind: {}}} for kind in ("start", "stop")]
+    records = write_lines(tmp_path / "in.jsonl", map(json.dumps, rows))
+    blockboost("dedupe", records, "--unique", tmp_path / "u.csv", "--dropped", tmp_path / "d.parquet")
+    assert [(row["e"], row["E"]) for row in read_csv(tmp_path / "u.csv")] == [("trade", "1")] * 2
+
+
+def test_times_that_pandas_saved_as_its_index_are_values(blockboost, tmp_path):
+    readings = pd.DataFrame({"volts": 230}, index=pd.to_datetime([1, 2, 1], unit="s"))
+    readings.to_parquet(tmp_path / "in.parquet")
+    blockboost("dedupe", tmp_path / "in.parquet", "--unique", tmp_path / "u.parquet")
+    assert pd.read_parquet(tmp_path / "u.parquet").equals(readings[:2])

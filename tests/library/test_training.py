@@ -91,8 +91,7 @@ def test_a_flood_in_the_training_data_does_not_become_a_placeholder(few):
     assert {str(row) for row in range(700, 3700)} <= set(pairs["right"].to_pylist())
 
 
-@pytest.mark.parametrize("treat_as", ["auto", "things"])
-def test_order_numbers_decide_and_event_ids_do_not(contacts, treat_as):
+def test_among_things_event_ids_get_no_weight_and_order_numbers_decide(contacts):
     rng, customers, orders, retries = random.Random(0), contacts[0].to_pylist()[:900], [], set()
     for row in range(3000):
         if row > 20 and rng.random() < 0.05:
@@ -112,8 +111,8 @@ def test_order_numbers_decide_and_event_ids_do_not(contacts, treat_as):
                 "sent": f"2026-01-01 {row // 600}:{row // 10 % 60:02}:{row % 10:02}",
             }
         )
-    model = train(orders, expect=3000, treat_as=treat_as)
-    assert set(model.summary.ignored) == ({"event", "sent"} if treat_as == "things" else {"sent"})
+    model = train(orders, expect=3000, treat_as="things")
+    assert set(model.summary.ignored) == {"event", "sent"}
     assert {pair.right for pair in Deduplicator(model).add(orders) if pair.probability > 0.9} == retries
 
 

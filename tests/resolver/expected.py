@@ -42,7 +42,14 @@ def assert_resolved(app, verdicts=None, with_unique=True):
     for event in app.events():
         events[event["sequence"]].append(event)
     expiries = expiries_of(app)
-    arrivals, times, pairs, oracle, unique, dropped = {}, {}, defaultdict(dict), Oracle(), [], {}
+    arrivals, times, pairs, oracle, unique, dropped = (
+        {},
+        {},
+        defaultdict(dict),
+        Oracle(window=app.ledger()[0].header.window),
+        [],
+        {},
+    )
 
     def withdraw(id):
         for other in pairs.pop(id, {}):
@@ -67,7 +74,10 @@ def assert_resolved(app, verdicts=None, with_unique=True):
             oracle.forget(id)
         elif outcome != "dead":
             arrivals.setdefault(id, row["sequence"])
-            times[id], drop = message.timestamp()[1], oracle.judge(id, json.loads(message.value()), sure)
+            times[id], drop = (
+                message.timestamp()[1],
+                oracle.judge(id, json.loads(message.value()), sure, message.timestamp()[1]),
+            )
         if drop:
             dropped[row["partition"], row["offset"]] = drop
         else:

@@ -120,3 +120,36 @@ def test_settings_that_do_not_fit_the_messages_stop_it_before_it_writes(deploy):
     app.work_off(id="no")
     expected.work_off(app, id="no", unique_by=["first_name"])
     assert [json.loads(each.value())["no"] for each in kept(app)] == [0, 3]
+
+
+def test_in_a_backlog_a_copy_from_outside_the_window_is_kept(deploy):
+    app = deploy(partitions=1)
+    for minutes in (0, 180, 190, 360):
+        app.send([(None, {"first_name": "backup"})], timestamp=1_700_000_000_000 + 60_000 * minutes)
+    app.work_off(window="1h")
+    expected.work_off(app, **DEFAULTS)
+    assert [dict(each.headers())["blockboost.offset"] for each in dropped(app)] == [b"2"]
+
+
+def test_a_value_that_debezium_did_not_send_is_not_a_null(deploy):
+    app = deploy(partitions=1)
+    rows = [
+        {"no": 1, "first_name": "Ann", "notes": notes} for notes in ("__debezium_unavailable_value", None)
+    ]
+    app.send([({"no": 1}, envelope("u", row)) for row in rows])
+    app.work_off()
+    expected.work_off(app, **DEFAULTS)
+    assert len(kept(app)) == 2
+
+
+def test_new_settings_do_not_give_one_keys_message_to_another(deploy):
+    app, alarm, hour = deploy(partitions=1), {"first_name": "fire"}, 3_600_000
+    for time, keys, settings in [
+        (0, "a", {}),
+        (3 * hour, "b", {}),
+        (3 * hour, "ab", {"unique_ignore": ["x?"]}),
+    ]:
+        app.send([(key, alarm) for key in keys], timestamp=1_700_000_000_000 + time)
+        app.work_off(window="1h")
+        expected.work_off(app, **DEFAULTS, **settings)
+    assert [each.key() for each in kept(app)] == [b"a", b"b", b"a"]

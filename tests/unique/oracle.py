@@ -14,24 +14,26 @@ def plain(value):
 
 
 class Oracle:
-    def __init__(self, by=(), ignore=()):
-        self._by, self._ignore = by, ignore
+    def __init__(self, by=(), ignore=(), window=0):
+        self._by, self._ignore, self._window, self._times = by, ignore, window, {}
         self.kept, self._holders, self._doubted = {}, {}, {}
 
-    def judge(self, id, record, sure_of=()):
+    def judge(self, id, record, sure_of=(), time=0):
         """The rule that drops it and the ids that it may be said to duplicate, or None."""
         has_by = self._by and all(plain(record.get(name)) for name in self._by)
         names = self._by if has_by else record.keys() - {"id", *self._ignore}
         key = plain({name: record[name] for name in names}) or ("blank", id)
         rule = "unique-by" if has_by else "unique-ignore" if self._ignore else None if self._by else "copy"
         earlier = self._doubted.pop(id, (None, None))
+        holders, old_holders = (self._near(self._holders.get(each, ()), time) for each in (key, earlier[1]))
+        self._times[id] = time
         if id in self.kept:
-            if rule and self.kept[id] == key:
+            if rule and id in holders:
                 return rule, {id}
-        elif rule and self._holders.get(key):
-            return rule, set(self._holders[key])
+        elif rule and holders:
+            return rule, holders
         else:
-            originals = self._holders.get(earlier[1]) if earlier[0] == key else None
+            originals = old_holders if earlier[0] == key else None
             originals = originals or [other for other in sure_of if other in self.kept][:1]
             if originals:
                 self._doubted[id] = key, self.kept[next(iter(originals))]
@@ -40,6 +42,9 @@ class Oracle:
         self.kept[id] = key
         self._holders.setdefault(key, set()).add(id)
         return None
+
+    def _near(self, ids, time):
+        return {id for id in ids if not self._window or abs(self._times[id] - time) <= self._window}
 
     def forget(self, id):
         self._doubted.pop(id, None)

@@ -9,7 +9,8 @@ import pytest
 
 from benchmarks import orders
 from benchmarks.event_streams import BODIES, Shape, advice_for, generate, likely_retries, options_in
-from blockboost import Resolver, UniqueFilter, train
+from blockboost import Records, Resolver, UniqueFilter, train
+from blockboost.retries.advice import Advisor
 from blockboost_worker.demo import contacts
 
 STAMPS = [
@@ -74,6 +75,41 @@ def order_lines(rng):
             yield order | {"line": line + 1, "sku": f"S{rng.randrange(9)}"}
 
 
+def second_payments(rng):
+    for second in range(10**6):
+        order = {"order": uuid.uuid4().hex, "cents": rng.randrange(5000)}
+        for tries in range(1 + (rng.random() < 0.1)):
+            yield {
+                "ref": uuid.uuid4().hex,
+                "at": str(START + timedelta(seconds=second + tries / 3 + 0.01)),
+            } | order
+
+
+def tickets(rng):
+    for second in range(10**6):
+        purchase = {"at": str(START + timedelta(seconds=second + rng.random())), "show": rng.randrange(9)}
+        for _ in range(1 + (rng.random() < 0.1)):
+            yield {"ticket": uuid.uuid4().hex} | purchase
+
+
+def wide_ledger(rng):
+    for second in range(10**6):
+        entry = {"at": str(START + timedelta(seconds=second + 0.5))} | {
+            f"n{n}": rng.randrange(50) for n in range(70)
+        }
+        yield from (entry | {"side": side} for side in ("debit", "credit"))
+
+
+def failed_jobs(rng):
+    for second in range(10**6):
+        job = {
+            "job": uuid.uuid4().hex,
+            "at": str(START + timedelta(seconds=second + 0.5)),
+            "queue": rng.choice("ab"),
+        }
+        yield from [job, job | {"error": "late"}][: 1 + (rng.random() < 0.05)]
+
+
 def log_lines(rng):
     for second in range(10**6):
         text = rng.choice([f"job {rng.randrange(9999)} has ended", "cache miss"])
@@ -92,8 +128,12 @@ def log_lines(rng):
         short_sessions,
         order_lines,
         log_lines,
+        second_payments,
+        tickets,
+        wide_ledger,
+        failed_jobs,
     ],
-    ids=["busy double clicks", "quiet double clicks", "sessions", "order lines", "log lines"],
+    ids=lambda stream: stream.__name__,
 )
 def test_events_that_look_like_retries_get_no_pair_and_no_advice(stream):
     events = [event for event, _ in zip(stream(random.Random(0)), range(3000), strict=False)]
@@ -124,3 +164,31 @@ def test_an_override_or_labels_make_events_things():
     events = split(generate(Shape("parcels"), 400, retries=0))[0]
     assert train(events, treat_as="things").summary.treated_as == "things"
     assert train(events, matches=[(row, row + 1) for row in range(0, 200, 4)]).summary.treated_as == "things"
+
+
+@pytest.mark.parametrize("seconds_apart", [3, 100_000])
+@pytest.mark.parametrize(
+    "fields",
+    [
+        ("first_name", "last_name", "street", "owner"),
+        ("email", "list"),
+        ("phone", "list"),
+        ("street", "owner"),
+    ],
+)
+def test_a_table_is_of_things_though_it_has_a_time_and_shares_a_contact(fields, seconds_apart):
+    rows = [
+        row | {"owner": f"owner{number % 9}@firm.example", "list": "news"}
+        for number, row in enumerate(contacts.generate(600, seed=2)[0].to_pylist())
+    ]
+    times = (str(START + timedelta(seconds=seconds_apart * number)) for number in range(len(rows)))
+    table = [{name: row[name] for name in fields} | {"created": next(times)} for row in rows]
+    assert train(table, expect=600).summary.treated_as == "things"
+
+
+def test_repeats_that_could_be_real_are_reported_without_a_setting():
+    events = [event for event, _ in zip(second_payments(random.Random(0)), range(2000), strict=False)]
+    advisor = Advisor()
+    advisor.add_records(Records.from_table(events))
+    (said,) = advisor.advice()
+    assert "repeat an earlier order and differ in ref, at. No setting is advised" in said

@@ -1,4 +1,6 @@
 import uuid
+from datetime import date, datetime
+from decimal import Decimal
 
 import pandas as pd
 import polars as pl
@@ -12,6 +14,8 @@ COPIES = [
     ({"a": 7, "b": [7, {"c": None, "d": 1}]}, {"a": 7.0, "b": [7.0, {"d": 1}], "c": None}),
     ({"id": 1, "a": "x"}, {"id": 2, "a": "x"}),
     ({"id": 1}, {"id": 1}),
+    ({"a": [{"b": 1, "c": ""}], "d": {"e": None}}, {"a": [{"b": 1}], "d": {}, "f": pd.NA}),
+    ({"a": Decimal("5.50")}, {"a": Decimal("5.5")}),
     ({"a": 10**30, "b": "\ud83d"}, {"a": 10**30, "b": "\ud83d"}),
 ]
 OTHERS = [
@@ -34,6 +38,8 @@ OTHERS = [
     ({"a": b"\xff" * 16}, {"a": b"\xfe" * 16}),
     ({"a": "\ud83d"}, {"a": "\ud83e"}),
     ({"id": 1}, {"id": 2}),
+    ({"action": {"start": {}}}, {"action": {"stop": {}}}),
+    ({"a": Decimal("100")}, {"a": Decimal("1")}),
     ({f"k{n}": 1 for n in range(900)}, {f"k{n}": 1 for n in range(901)}),
 ]
 
@@ -52,8 +58,9 @@ def test_a_data_frame_holds_the_same_records_as_dicts(table):
     rows = [
         {"n": 7, "x": 0.1, "ok": True, "at": {"city": "Oslo"}, "items": [{"sku": "a b"}]},
         {"n": None, "x": 2.0, "ok": False, "at": None, "items": [{"sku": "a"}, {"sku": "b"}]},
-        {"n": 7, "x": 0.1, "ok": True, "at": {"city": "Oslo"}, "items": [{"sku": "a"}, {"sku": "b"}]},
+        {"n": 7, "x": 0.1, "ok": True, "at": {"city": None}, "items": [{"sku": "a"}, {"sku": "b"}]},
     ]
+    rows = [row | {"time": datetime(2026, 1, 2, 3, 4, 10, 5000 * number)} for number, row in enumerate(rows)]
     seen = UniqueFilter()
     assert seen.add(rows).unique.all()
     assert seen.add(table(rows)).dropped["duplicate_of"].to_pylist() == ["0", "1", "2"]
@@ -103,3 +110,28 @@ def test_a_field_that_the_data_lacks_is_an_error_unless_it_is_marked_as_rare():
     assert not seen.add([{"n": 1, "attempt": 2}]).unique.any()
     with pytest.raises(BlockBoostError, match="needs a model"):
         UniqueFilter(unique_probability=0.9)
+
+
+def test_all_that_a_pandas_frame_holds_counts_but_its_row_numbers():
+    readings = pd.DataFrame({"volts": [230] * 3, "at": pd.to_datetime([1, 2, 1], unit="s")})
+    for frame in (
+        readings.set_index("at"),
+        readings.set_index("at").rename_axis(None),
+        readings.iloc[[2, 1, 0]],
+    ):
+        assert UniqueFilter().add(frame).unique.tolist() == [True, True, False]
+    days = pd.DataFrame({"at": [date(2026, 1, 2), *(datetime(2026, 1, 2, hour) for hour in (1, 2))]})
+    assert UniqueFilter().add(days).unique.all()
+
+
+def test_a_name_means_its_own_spelling_where_two_differ_only_in_case():
+    rows = [{"e": kind, "E": time} for time, kind in enumerate(["trade", "cancel", "trade"])]
+    assert UniqueFilter(unique_ignore="E").add(rows).unique.tolist() == [True, True, False]
+
+
+def test_with_no_id_column_every_field_counts():
+    assert UniqueFilter(id="").add([{"id": id, "n": 1} for id in (1, 2, 1)]).unique.tolist() == [
+        True,
+        True,
+        False,
+    ]

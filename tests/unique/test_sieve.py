@@ -84,3 +84,10 @@ def test_verdicts_stand_in_for_a_probability_but_never_save_a_copy(probability, 
     sieve.judge({(a, b): False, (a, c): True, (a, d): False})
     values = Values.of([{"n": n} for n in (1, 2, 3, 1)])
     assert sieve.apply(identities_of(list("abcd")), values, scored([(1, "a", 1)])).unique.tolist() == unique
+
+
+@pytest.mark.parametrize("ids", [list("abcde"), list("aaaaa")])
+def test_under_a_window_only_a_record_that_is_near_in_time_is_an_original(ids):
+    times, values = np.array([0, 500, 590, 1200, 1100]), Values.of([{"job": "backup"}] * 5)
+    filtered = Sieve(UniqueOptions()).apply(identities_of(ids), values, times=times, window=100)
+    assert filtered.unique.tolist() == [True, True, False, True, False]

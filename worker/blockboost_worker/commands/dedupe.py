@@ -15,7 +15,7 @@ from blockboost_worker.runtime.progress import progress_bars
 from blockboost_worker.settings.files import LABELS_HELP, FileModelSettings
 
 _REMARKS = {
-    "repeated": "{:,} rows repeat an earlier row and its id, and were passed over.",
+    "repeated": "{:,} rows repeat an earlier row in its id and all that is matched on, so they got no pair.",
     "without_evidence": "{:,} records have too few values to match anything.",
     "capped": "{:,} probes met a very common key, and looked only at its newest records.",
 }

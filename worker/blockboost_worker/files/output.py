@@ -16,6 +16,7 @@ from blockboost.kernels import arrow
 from blockboost_worker.files.input_file import COMPRESSIONS
 
 _FORMULA_STARTS = b"=+-@\t\r"
+_NUMBER = r"^[+-]?\p{Sc}?[\d.,]*\d([eE][+-]?\d+)?$"
 _NEEDS_QUOTES = b',;"\r\n\t'
 _SPECIAL = np.zeros(256, bool)
 _SPECIAL[list(_NEEDS_QUOTES)] = True
@@ -86,9 +87,7 @@ def _escaped(column: pa.Array) -> pa.Array:
     starts = data[bounds[:-1][np.diff(bounds) > 0]]
     if np.isin(starts, list(_FORMULA_STARTS + b" ")).any():
         guarded = pc.replace_substring_regex(column, r"^( *[=+\-@\t\r])", r"'\1", max_replacements=1)
-        column = pc.if_else(
-            pc.match_substring_regex(column, r"^[+-]?\d*[.,]?\d+([eE][+-]?\d+)?$"), column, guarded
-        )
+        column = pc.if_else(pc.match_substring_regex(column, _NUMBER), column, guarded)
     if _SPECIAL[data].any():
         quote, blank = arrow.from_texts(['"', ""])
         quoted = pc.binary_join_element_wise(quote, pc.replace_substring(column, '"', '""'), quote, blank)

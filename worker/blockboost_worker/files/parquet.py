@@ -15,7 +15,12 @@ def read_parquet(source: Source) -> Iterator[pa.Table]:
         try:
             # Parquet is read from its end, so a compressed copy must be unpacked first.
             reader = pq.ParquetFile(pa.BufferReader(stream.read()) if source.compression else file)
-            names = [name for name in reader.schema_arrow.names if not name.startswith("__index_level_")]
+            # pandas saves its index too. Row numbers are no data, but times are.
+            names = [
+                field.name
+                for field in reader.schema_arrow
+                if not (field.name.startswith("__index_level_") and pa.types.is_integer(field.type))
+            ]
             yield reader.schema_arrow.empty_table().select(names)  # so that a file with no rows has its types
             done = 0
             for batch in reader.iter_batches(_BATCH_ROWS, use_threads=False):

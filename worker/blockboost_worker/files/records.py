@@ -76,8 +76,7 @@ class RecordFile:
         """Every column of the file. Unless a header names them, this reads it."""
         if self.format == "csv" and all(self._layout.names):
             return unique_names(self._layout.names)
-        names = {name.casefold(): name for columns in self.columns() for name in columns}
-        return list(names.values())
+        return list({name: None for columns in self.columns() for name in columns})
 
     def columns(self) -> Iterator[Columns]:
         """Batches of every column, under the file's own names."""

@@ -1,14 +1,15 @@
 """Writes chosen rows of a file as they came, as far as the format of the destination allows."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, Protocol
+from typing import IO, Any
 
 import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from blockboost.errors import BlockBoostError
 from blockboost.kernels import arrow
@@ -21,9 +22,8 @@ from blockboost_worker.files.records import RecordFile
 _CONVERSION_ERRORS = (pa.ArrowException, OverflowError, UnicodeError)
 
 
-class RowWriter(Protocol):
-    def __call__(self, chunk: Chunk, rows: np.ndarray, added: list[pa.Array]) -> None:
-        """`added` has a text column for each added name, with a value for each of `rows`."""
+RowWriter = Callable[[Chunk, np.ndarray, list[pa.Array]], None]
+"""Takes a chunk, some of its rows, and for those a text column under each added name."""
 
 
 @contextmanager
@@ -33,29 +33,30 @@ def row_writer(out: IO[bytes], path: Path, file: RecordFile, added: list[str]) -
     taken = {name.casefold() for name in file.names}
     while taken.intersection(added):
         added = [f"_{name}" for name in added]
-    if suffix == ".parquet":
-        with _parquet_writer(out, file, added) as write:
-            yield write
-    elif suffix in (".jsonl", ".ndjson") or (suffix != ".csv" and file.format == "json"):
-        yield _json_writer(out, added)
-    else:
-        yield _csv_writer(out, file.all_names(), added)
+    try:
+        if suffix == ".parquet":
+            with _parquet_writer(out, file, added) as write:
+                yield write
+        elif suffix in (".jsonl", ".ndjson") or (suffix != ".csv" and file.format == "json"):
+            yield _json_writer(out, added)
+        else:
+            yield _csv_writer(out, file.all_names(), added)
+    except _CONVERSION_ERRORS as error:
+        raise BlockBoostError(
+            f"{path} cannot hold one of the values ({type(error).__name__}); write the input's own format"
+        ) from None
 
 
 def _csv_writer(out: IO[bytes], names: list[str], added_names: list[str]) -> RowWriter:
-    writer = CsvWriter(out, names + added_names) if names else None
-
-    def write(chunk: Chunk, rows: np.ndarray, added: list[pa.Array]) -> None:
-        assert writer
-        writer.write(_as_text(chunk, rows, names) + added)
-
-    return write
+    if not names:
+        return lambda chunk, rows, added: None
+    writer = CsvWriter(out, names + added_names)
+    return lambda chunk, rows, added: writer.write(_as_text(chunk, rows, names) + added)
 
 
 def _as_text(chunk: Chunk, rows: np.ndarray, names: list[str]) -> list[pa.Array]:
     columns, blank = text_columns(_take(chunk, rows)), pa.nulls(len(rows), pa.string())
-    by_name = {name.casefold(): column for name, column in columns.items()} | columns
-    return [by_name.get(name, by_name.get(name.casefold(), blank)).cast(pa.string()) for name in names]
+    return [columns.get(name, blank).cast(pa.string()) for name in names]
 
 
 def _json_writer(out: IO[bytes], added_names: list[str]) -> RowWriter:
@@ -89,8 +90,6 @@ def _with_members(line: str, members: dict[str, str]) -> str:
 
 @contextmanager
 def _parquet_writer(out: IO[bytes], file: RecordFile, added_names: list[str]) -> Iterator[RowWriter]:
-    import pyarrow.parquet as pq
-
     typed = _common_schema(file)
     schema = typed or pa.schema([(name, pa.string()) for name in file.all_names()])
     whole = pa.schema([*schema, *((name, pa.string()) for name in added_names)], schema.metadata)
@@ -105,13 +104,8 @@ def _parquet_writer(out: IO[bytes], file: RecordFile, added_names: list[str]) ->
             columns = table.columns
         writer.write_table(pa.Table.from_arrays(columns + added, schema=whole))
 
-    try:
-        with pq.ParquetWriter(out, whole) as writer:
-            yield write
-    except _CONVERSION_ERRORS as error:
-        raise BlockBoostError(
-            f"Parquet cannot hold these records ({type(error).__name__}); write .jsonl"
-        ) from None
+    with pq.ParquetWriter(out, whole) as writer:
+        yield write
 
 
 def _common_schema(file: RecordFile) -> pa.Schema | None:
@@ -125,15 +119,25 @@ def _common_schema(file: RecordFile) -> pa.Schema | None:
         schemas = [
             pa.schema(pa.array(table).type) if isinstance(table, list) else table.schema for table in tables
         ]
-        return pa.unify_schemas(schemas or [pa.schema([])], promote_options="permissive")
+        schema = pa.unify_schemas(schemas or [pa.schema([])], promote_options="permissive")
+        pq.write_table(schema.empty_table(), pa.BufferOutputStream())
     except _CONVERSION_ERRORS:
-        file.source.note("a field has values of several types, so the Parquet output is flat text")
+        file.source.note(
+            "a field has values of several types or is always {}, so the Parquet output is flat text"
+        )
         return None
+    return schema
 
 
 def _take(chunk: Chunk, rows: np.ndarray) -> Any:
-    table = chunk.table
-    return [table[row] for row in rows.tolist()] if isinstance(table, list) else arrow.take(table, rows)
+    if isinstance(table := chunk.table, list):
+        return [table[row] for row in rows.tolist()]
+    if "_view" not in str(table.schema):
+        return arrow.take(table, rows)
+    # Arrow cannot take rows of its view types, only slice them.
+    return pa.concat_tables(
+        [table.slice(0, 0), *(table.slice(row, 1) for row in rows.tolist())]
+    ).combine_chunks()
 
 
 def _dicts(table: Any) -> list[dict[str, Any]]:

@@ -71,4 +71,8 @@ class UniqueRows(ExitStack):
                 f"{self._other_ids:,} of them have another {id} than their original. "
                 f"If that tells real events apart, pass --unique-by {id}"
             )
+        if id and (replaced := self._rows - count - len(self._sieve.kept)):
+            lines.append(
+                f"{replaced:,} rows update an earlier one with their {id}. If each is an event, pass --id ''"
+            )
         return lines

@@ -13,7 +13,7 @@ from blockboost_worker.messages.keys import ObjectKey
 DELETE, TRUNCATE = "d", "t"
 _WRITES = ("r", "c", "u")
 _UNAVAILABLE = "__debezium_unavailable_value"
-_PLACEHOLDERS = frozenset((_UNAVAILABLE, base64.b64encode(_UNAVAILABLE.encode()).decode()))
+PLACEHOLDERS = frozenset((_UNAVAILABLE, base64.b64encode(_UNAVAILABLE.encode()).decode()))
 
 
 def is_envelope(document: Any) -> bool:
@@ -30,7 +30,8 @@ def open_envelope(envelope: dict[str, Any], exact: bool) -> tuple[str, Fields]:
     operation = envelope["op"]
     if operation in _WRITES:
         fields = fields_of(envelope["after"], exact)
-        _replace_placeholders(fields, envelope.get("before"))
+        if not exact:
+            _replace_placeholders(fields, envelope.get("before"))
         return operation, fields
     if operation not in (DELETE, TRUNCATE):
         raise BadMessage(Cause.UNDECODABLE)
@@ -47,23 +48,24 @@ def is_flattened(key: ObjectKey, fields: Fields, message: Message) -> bool:
     )
 
 
-def open_flattened(fields: Fields) -> tuple[str, Fields]:
+def open_flattened(fields: Fields, exact: bool) -> tuple[str, Fields]:
     """The same for a flattened event, whose added fields all begin with two underscores."""
     row = {name: value for name, value in fields.items() if not name.startswith("__")}
     if fields.get("__deleted") in ("true", True) or fields.get("__op") == DELETE:
         return DELETE, _known_before(row)
-    _replace_placeholders(row, None)
+    if not exact:
+        _replace_placeholders(row, None)
     return "u", row
 
 
 def _replace_placeholders(fields: Fields, before: Any) -> None:
     """PostgreSQL does not send a large value that an update left unchanged."""
-    if _PLACEHOLDERS.isdisjoint(fields.values()):
+    if PLACEHOLDERS.isdisjoint(fields.values()):
         return
     earlier = fields_of(before or {})
     for name, value in fields.items():
-        if value in _PLACEHOLDERS:
-            fields[name] = None if earlier.get(name) in _PLACEHOLDERS else earlier.get(name)
+        if value in PLACEHOLDERS:
+            fields[name] = None if earlier.get(name) in PLACEHOLDERS else earlier.get(name)
 
 
 def _known_before(fields: Fields) -> Fields:

@@ -30,7 +30,7 @@ class KeyReader:
         self._parsed_tags = frozenset() if key_format == "text" else _JSON_TAGS | self._msgpack_tags
         self._registry = registry if key_format == "auto" else None
 
-    def read(self, data: bytes, message: Message) -> Key:
+    def read(self, data: bytes, message: Message, exact: bool = False) -> Key:
         """A key that no format can read is text."""
         registered = self._registry is not None and self._registry.wrote(data, message, "key")
         if registered or data[0] in self._parsed_tags:
@@ -39,7 +39,11 @@ class KeyReader:
                     document, name = msgspec.msgpack.decode(data), ""
                 else:
                     document, name = self._parser.parse(data, message)
-                return ObjectKey(fields_of(document), name) if type(document) is dict else as_text(document)
+                return (
+                    ObjectKey(fields_of(document, exact), name)
+                    if type(document) is dict
+                    else as_text(document)
+                )
             except (BadMessage, RecursionError, *UNREADABLE):
                 pass
         return data.decode("utf-8", "backslashreplace")

@@ -22,6 +22,7 @@ KEY_FIELD = "@key"
 _SEPARATOR = "\x1f"
 # Keys are believed to be ids while they outnumber the exceptions by this much.
 _KEY_TRUST = 9
+_MIN_REPEATED_KEY = 8  # characters
 
 # Scope, source, id, payload (None for a delete), and the time field's value in ms (0 without one).
 Row = tuple[str, str, str, bytes | None, int]
@@ -65,7 +66,7 @@ class MessageReader:
     def open(self, message: Message, exact: bool = False) -> tuple[Key, str, Fields | None]:
         """The key, Debezium's operation if there is one, and the fields, which a tombstone lacks."""
         value, key_bytes = message.value(), message.key()
-        key = self._keys.read(key_bytes, message) if key_bytes else ""
+        key = self._keys.read(key_bytes, message, exact) if key_bytes else ""
         if value is None:
             return key, "", None
         if len(value) > MAX_MESSAGE_BYTES:
@@ -85,7 +86,7 @@ class MessageReader:
             else:
                 fields = fields_of(document, exact)
         if not operation and type(key) is ObjectKey and debezium.is_flattened(key, fields, message):
-            operation, fields = debezium.open_flattened(fields)
+            operation, fields = debezium.open_flattened(fields, exact)
         if len(fields) > MAX_FIELDS:
             raise BadMessage(Cause.TOO_LARGE)
         return key, operation, fields
@@ -109,6 +110,8 @@ class MessageReader:
             self._check_id(id, fields)
         if key and not key_is_id and not operation:
             fields |= _key_fields(columns, fields)
+        if operation and not debezium.PLACEHOLDERS.isdisjoint(fields.values()):
+            fields["@unavailable"] = id  # a value that was not sent equals no other record's
         return fields, id_name
 
     def _check_id(self, id: str, fields: Fields) -> None:
@@ -205,9 +208,14 @@ class MessageReader:
 def _key_fields(columns: Fields, fields: Fields) -> Fields:
     """A key may be all that tells one device's reading from another's, so it counts as a value.
 
-    One that repeats a field is noted as that field's name, so that ignoring the field ignores the key too.
+    One that repeats a field is noted as that field's name, so that ignoring the field ignores the key too. A
+    short one could do so by chance.
     """
-    holders = {as_text(value): name for name, value in sorted(fields.items())}
+    holders = {
+        as_text(value): name
+        for name, value in sorted(fields.items())
+        if len(as_text(value)) >= _MIN_REPEATED_KEY
+    }
     noted: Fields = {}
     for column, value in columns.items():
         text = as_text(value)

@@ -36,6 +36,8 @@ class Follower:
         self._waiting: dict[int, deque[tuple[int, LedgerEntry]]] = defaultdict(
             deque
         )  # by shard, with offsets
+        self.window = 0
+        """The worker's, as of the newest ledger entry read."""
         self._reached: dict[int, list[int]] = {}  # by generation and shard
 
     def __enter__(self) -> Self:
@@ -86,7 +88,7 @@ class Follower:
         messages, before = self._ledger.poll(_ENTRIES_PER_POLL), self._committed()
         for message in messages:
             entry = decode_entry(message.value() or b"")
-            header = entry.header
+            header, self.window = entry.header, entry.header.window
             self._reached.setdefault(header.generation, [-1] * header.shards)[header.shard] = (
                 header.last_sequence
             )

@@ -181,7 +181,7 @@ class ResolverLoop(Service):
             stretch.pairs["probability"].to_numpy(),
         )
         if self.settings.unique:
-            writes = self._unique.apply(rows, pairs)
+            writes = self._unique.apply(rows, pairs, self._follower.window)
             self._checkpoint.names_seen = self._sieve.digester.names_seen
         good = as_numpy(rows["outcome"]) != ledger.DEAD
         records = rows if good.all() else rows.filter(good)

@@ -2,7 +2,8 @@
 
 import logging
 from collections import Counter
-from typing import Self
+from collections.abc import Callable
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -54,7 +55,7 @@ class UniqueStage:
         """How many messages one `apply` should be given."""
         return self._originals.room
 
-    def apply(self, rows: pa.RecordBatch, pairs: ScoredPairs) -> list[Write]:
+    def apply(self, rows: pa.RecordBatch, pairs: ScoredPairs, window: int) -> list[Write]:
         """`rows` are the ledger's. A dead letter is kept, since nothing is known of it."""
         assert self._decoder
         messages, outcomes = self._originals.fetch(rows), as_numpy(rows["outcome"])
@@ -73,7 +74,8 @@ class UniqueStage:
             pairs.among(judged),
             deletes=deletes[judged],
             times=as_numpy(records["time"]),
-            messages=_hash_bytes(contents.tolist()),
+            messages=_hashes(contents.tolist(), Message.value) + 2 * _hashes(contents.tolist(), Message.key),
+            window=window,
         )
         rules = np.zeros(len(rows), np.uint8)
         rules[judged] = filtered.rules
@@ -86,6 +88,7 @@ class UniqueStage:
     def load(self, entities: Entities, memory: np.ndarray) -> None:
         """`memory` is what the state holds, by the slots of `entities`."""
         slots = entities.live_slots()
+        slots = slots[np.argsort(entities.graph.records["time"][slots], stable=True)]
         for start in range(0, len(slots), _RECORDS_AT_ONCE):
             some = slots[start : start + _RECORDS_AT_ONCE]
             self._sieve.kept.load(
@@ -102,19 +105,21 @@ class UniqueStage:
         if not len(slots):
             return
         slots = slots[np.lexsort((entities.graph.records["arrival"][slots], memory["message"][slots]))]
-        owners, inputs = _Owners(memory["message"][slots]), self._app.settings.input
+        times, inputs = entities.graph.records["time"][slots], self._app.settings.input
+        owners = _Owners(
+            memory["message"][slots], times, split_identities(entities.identities.take(slots))[2]
+        )
         with TopicReader(self._app, self._topic) as reader:
             for messages in reader.read_to_end(doing=f"Reading {self._topic} to see what was kept"):
-                rows, places = owners.find(_hash_bytes(messages))
+                rows, places = owners.find(messages)
                 identities = entities.identities.take(slots[places]).cast(pa.string())
                 _, sources, ids = map(as_list, split_identities(identities))
                 topics = [source if source in inputs else inputs[0] for source in sources]
                 values = self._decoder.values([messages[row] for row in rows], topics, ids)
-                self._sieve.digester.see(values.names)
                 fresh = np.zeros(len(rows), MEMORY)
                 fresh["digest"] = self._sieve.digester.digests(values, identities)[0]
                 fresh["message"] = memory["message"][slots[places]]
-                self._sieve.kept.load(identities, fresh, entities.graph.records["time"][slots[places]])
+                self._sieve.kept.load(identities, fresh, times[places])
 
     def log_counts(self) -> None:
         if self._every_log.due():
@@ -137,26 +142,30 @@ class UniqueStage:
 
 
 class _Owners:
-    """Hands out each place in a sorted list of hashes once, so equal messages go to different records."""
+    """Finds whose message is whose, given each record's hash in sorted order. No record is given two."""
 
-    def __init__(self, hashes: np.ndarray) -> None:
-        self._hashes, self._taken = np.append(hashes, 0), np.zeros(len(hashes) + 1, np.int32)
+    def __init__(self, hashes: np.ndarray, times: np.ndarray, ids: pa.Array) -> None:
+        self._hashes, self._times, self._ids = np.append(hashes, 0), times, ids
+        self._taken = np.zeros(len(self._hashes), np.int32)
 
-    def find(self, wanted: np.ndarray) -> tuple[list[int], np.ndarray]:
-        """The rows of `wanted` that got a place, and those places."""
-        rows, places = [], []
-        for row, first in enumerate(np.searchsorted(self._hashes[:-1], wanted).tolist()):
-            place = first + self._taken[first]
-            if self._hashes[place] == wanted[row]:
-                self._taken[first] += 1
-                rows.append(row)
-                places.append(place)
+    def find(self, messages: list[Message]) -> tuple[list[int], np.ndarray]:
+        """The rows of the messages that have an owner, and the owners' places."""
+        of_value, rows, places = _hashes(messages, Message.value), [], []
+        for wanted, is_whole in ((of_value + 2 * _hashes(messages, Message.key), True), (of_value, False)):
+            for row, first in enumerate(np.searchsorted(self._hashes[:-1], wanted).tolist()):
+                place, message = first + self._taken[first], messages[row]
+                if self._hashes[place] == wanted[row] and (is_whole or self._has_its_key(place, message)):
+                    self._taken[first] += 1
+                    rows.append(row)
+                    places.append(place)
         return rows, np.array(places, int)
 
+    def _has_its_key(self, place: int, message: Message) -> bool:
+        """Version 1 of the state hashed only the value, so the id or the time must rule out another key."""
+        id = self._ids[place].as_py().encode()
+        return message.key() in (None, b"", id) or self._times[place] == message.timestamp()[1]
 
-def _hash_bytes(messages: list) -> np.ndarray:
-    values = pa.array(
-        [None if message is None else Message.value(message) for message in messages], pa.large_binary()
-    )
-    data, bounds = arrow.bytes_of(values)
-    return hash_spans(data, bounds)
+
+def _hashes(messages: list, part: Callable[[Message], Any]) -> np.ndarray:
+    parts = [None if message is None else part(message) for message in messages]
+    return hash_spans(*arrow.bytes_of(pa.array(parts, pa.large_binary())))
