@@ -24,7 +24,7 @@ def time_algorithm_1():
     rows, rounds = np.arange(_PAIRS), []
     algorithm_1(values, rows, _PAIRS + rows, is_match, 1)  # loads the compiled kernel
     started = time.perf_counter()
-    algorithm_1(values, rows, _PAIRS + rows, is_match, _ROUNDS, rounds.append)
+    algorithm_1(values, rows, _PAIRS + rows, is_match, _ROUNDS, lambda _, done, total: rounds.append(done))
     return time.perf_counter() - started, len(rounds)
 
 

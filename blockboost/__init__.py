@@ -4,15 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from blockboost.deduplicator import Deduplicator as Deduplicator
-    from blockboost.deduplicator import Pair as Pair
-    from blockboost.deduplicator import Pairs as Pairs
+    from blockboost.deduplicator import Deduplicator as Deduplicator, Pair as Pair, Pairs as Pairs
     from blockboost.errors import BlockBoostError as BlockBoostError
-    from blockboost.indexing.index import Changes as Changes
-    from blockboost.indexing.index import Index as Index
-    from blockboost.indexing.index import Outcome as Outcome
-    from blockboost.model import Comparison as Comparison
-    from blockboost.model import Model as Model
+    from blockboost.indexing.index import Changes as Changes, Index as Index
+    from blockboost.indexing.store import Outcome as Outcome
+    from blockboost.model import Comparison as Comparison, Model as Model
     from blockboost.options import TrainingOptions as TrainingOptions
     from blockboost.records.batch import Records as Records
     from blockboost.resolver import Resolver as Resolver
@@ -23,7 +19,8 @@ if TYPE_CHECKING:
 _NAMES = {
     "deduplicator": ("Deduplicator", "Pair", "Pairs"),
     "errors": ("BlockBoostError",),
-    "indexing.index": ("Changes", "Index", "Outcome"),
+    "indexing.index": ("Changes", "Index"),
+    "indexing.store": ("Outcome",),
     "model": ("Comparison", "Model"),
     "options": ("TrainingOptions",),
     "records.batch": ("Records",),

@@ -1,13 +1,15 @@
 """The small API: add records, get pairs."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from blockboost.errors import BlockBoostError
-from blockboost.indexing.index import Changes, Index, Outcome
+from blockboost.indexing.index import Changes, Index
+from blockboost.indexing.store import Outcome
 from blockboost.kernels import arrow
 from blockboost.model import Model
 from blockboost.records.batch import Records, identities_of, split_identities
@@ -32,7 +34,7 @@ class Pairs:
     """The pairs of one call. `withdrawn` has the ids that it updated, whose earlier pairs no longer stand."""
 
     def __init__(self, model: Model, identities: pa.Array, changes: Changes) -> None:
-        self._fields, self.identities, self.changes = model.evidence_fields, identities, changes
+        self.model, self.identities, self.changes = model, identities, changes
         self.without_evidence = changes.without_evidence
 
     @property
@@ -47,12 +49,22 @@ class Pairs:
         return f"<{len(self):,} pairs>"
 
     def __iter__(self) -> Iterator[Pair]:
-        columns = {name: column.to_pylist() for name, column in self._columns().items()}
+        columns = {name: column.to_pylist() for name, column in self.columns().items()}
         evidence = (
-            {name: EVIDENCE[said] for name, said in zip(self._fields, row, strict=True)}
+            {name: EVIDENCE[said] for name, said in zip(self.model.field_names, row, strict=True)}
             for row in self.changes.evidence.tolist()
         )
         return map(Pair, *(evidence if name == "evidence" else columns[name] for name in Pair._fields))
+
+    def at_least(self, probability: float) -> "Pairs":
+        """Only the pairs that are this probable."""
+        changes, kept = self.changes, np.flatnonzero(self.changes.probability >= probability)
+        numbers = {
+            name: getattr(changes, name)[kept] for name in ("rows", "distance", "probability", "evidence")
+        }
+        return Pairs(
+            self.model, self.identities, replace(changes, left=arrow.take(changes.left, kept), **numbers)
+        )
 
     def to_arrow(self) -> pa.Table:
         """A column per member of `Pair`; the evidence is a struct. pandas and polars take this table."""
@@ -61,10 +73,11 @@ class Pairs:
             pa.DictionaryArray.from_arrays(arrow.from_numbers(column.view(np.int8)), words)
             for column in self.changes.evidence.T
         ]
-        columns = self._columns() | {"evidence": pa.StructArray.from_arrays(said, list(self._fields))}
-        return pa.table({name: columns[name] for name in Pair._fields})
+        evidence = pa.StructArray.from_arrays(said, list(self.model.field_names))
+        return pa.table(self.columns() | {"evidence": evidence}).select(Pair._fields)
 
-    def _columns(self) -> dict[str, pa.Array]:
+    def columns(self) -> dict[str, pa.Array]:
+        """Every member of `Pair` but the evidence."""
         changes = self.changes
         scopes, left_sources, left = split_identities(changes.left)
         _, right_sources, right = split_identities(arrow.take(self.identities, changes.rows))
@@ -87,8 +100,7 @@ class Deduplicator:
     ) -> None:
         """`id`, `link` and `scope` name the columns that hold a record's id, source and tenant."""
         self.model = model
-        self._index, self._columns, self._sequence = Index(model), (id, link, scope), 0
-        self._rows = 0
+        self._index, self._columns, self._sequence, self._rows = Index(model), (id, link, scope), 0, 0
 
     def __len__(self) -> int:
         return len(self._index)

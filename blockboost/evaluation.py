@@ -1,6 +1,6 @@
 """How well a model's pairs, found through the real index, agree with known matches."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,8 @@ from blockboost.errors import BlockBoostError
 from blockboost.indexing.index import Index
 from blockboost.kernels import arrow
 from blockboost.model import Model
-from blockboost.records.batch import SEPARATOR, Records
+from blockboost.options import Progress
+from blockboost.records.batch import Records
 
 _BATCH = 20_000
 
@@ -91,10 +92,7 @@ class Evaluation:
 
 
 def evaluate(
-    model: Model,
-    records: Any,
-    matches: Iterable[tuple[Any, Any]],
-    progress: Callable[[str, int, int], None] | None = None,
+    model: Model, records: Any, matches: Iterable[tuple[Any, Any]], progress: Progress | None = None
 ) -> Evaluation:
     """Match `records` in order. `matches` lists every true pair, by ids or by identities, in either order."""
     records = Records.from_table(records)
@@ -103,7 +101,7 @@ def evaluate(
         raise BlockBoostError("two records have the same id, so the matches are ambiguous")
     scopes = _groups(records.scopes, len(records))
     sides = _groups(records.sources, len(records)) if model.link else np.arange(len(records))
-    named = _rows_of(records, identities, list(matches))
+    named = records.rows_of(list(matches))
     left, right = named[(named >= 0).all(axis=1)].T
     allowed = (scopes[left] == scopes[right]) & (sides[left] != sides[right])
     true_keys = np.unique(_keys(left[allowed], right[allowed]))
@@ -123,7 +121,7 @@ def evaluate(
 
 
 def _find_pairs(
-    model: Model, records: Records, identities: pa.Array, progress: Callable[[str, int, int], None] | None
+    model: Model, records: Records, identities: pa.Array, progress: Progress | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     index, lefts, rights, distances, probabilities = Index(model), [], [], [], []
     for start in range(0, len(records), _BATCH):
@@ -136,31 +134,17 @@ def _find_pairs(
         probabilities.append(changes.probability)
         if progress:
             progress("Matching", stop, len(records))
-    keys = _keys(_positions(pa.chunked_array(lefts), identities), np.concatenate(rights))
+    left_rows = pc.index_in(pa.chunked_array(lefts), identities).to_numpy().astype(np.int64)
+    keys = _keys(left_rows, np.concatenate(rights))
     return keys, np.concatenate(distances), np.concatenate(probabilities)
 
 
 def _distances(model: Model, records: Records, keys: np.ndarray) -> np.ndarray:
     parts = []
-    for start in range(0, len(keys), _BATCH):
-        left, right = (
-            model.encode(records.take(rows)) for rows in np.divmod(keys[start : start + _BATCH], 2**32)
-        )
+    for some in arrow.in_parts(keys, _BATCH):
+        left, right = (model.encode(records.take(rows)) for rows in np.divmod(some, 2**32))
         parts.append(model.compare(left, right).distance)
     return np.concatenate(parts)
-
-
-def _rows_of(records: Records, identities: pa.Array, pairs: list[tuple[Any, Any]]) -> np.ndarray:
-    """int[pairs, 2], with -1 for a name that no record has."""
-    names = [str(name) for left, right in pairs for name in (left, right)]
-    by_identity = bool(names) and names[0].count(SEPARATOR) >= 2
-    if not by_identity and pc.count_distinct(records.ids).as_py() < len(records):
-        raise BlockBoostError("ids repeat across sources or scopes, so the matches must name those too")
-    return _positions(arrow.from_texts(names), identities if by_identity else records.ids).reshape(-1, 2)
-
-
-def _positions(values: pa.Array, among: pa.Array) -> np.ndarray:
-    return pc.index_in(values, among.cast(pa.string())).fill_null(-1).to_numpy().astype(np.int64)
 
 
 def _groups(column: pa.Array | None, rows: int) -> np.ndarray:

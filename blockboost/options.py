@@ -1,5 +1,6 @@
 """What a user can ask of training, of grouping and of `unique`. Importing this does not load the engine."""
 
+from collections.abc import Callable
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
@@ -7,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 KindName = Literal["text", "phone", "email", "date", "number", "code", "vector", "verbatim"]
 MOST_BITS = 3904
 MOST_TOP = 10_000
+LIKELY = 0.5  # the probability from which a pair is taken for a match
 
 
 class TrainingOptions(BaseModel):
@@ -75,7 +77,7 @@ class EntityOptions(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     entity_probability: float = Field(
-        default=0.5,
+        default=LIKELY,
         gt=0,
         le=1,
         description="Pairs less probable than this never join records into an entity.",
@@ -110,3 +112,11 @@ class UniqueOptions(BaseModel):
         if both := set(self.unique_by) & set(self.unique_ignore):
             raise ValueError(f"{min(both)} cannot both identify a record and be ignored")
         return self
+
+
+Progress = Callable[[str, int, int], None]
+"""Takes a stage's name, the work done, and the total or 0 if that is unknown."""
+
+
+def no_progress(stage: str, done: int, total: int) -> None:
+    pass

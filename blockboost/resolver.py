@@ -13,7 +13,7 @@ from blockboost.errors import BlockBoostError, validated
 from blockboost.indexing.store import DELETED
 from blockboost.model import Model
 from blockboost.options import EntityOptions, UniqueOptions
-from blockboost.records.batch import identities_of, split_identities
+from blockboost.records.batch import identities_of
 from blockboost.unique.judge import Filtered, Sieve
 from blockboost.unique_filter import checked_values
 
@@ -82,10 +82,8 @@ class Resolver:
         scope: str = "",
     ) -> None:
         """Overrule the model on two records, whatever becomes of them. None takes the verdict back."""
-        pair = (
-            identities_of([left], left_source, scope)[0].as_py(),
-            identities_of([right], right_source, scope)[0].as_py(),
-        )
+        one, other = identities_of([left], left_source, scope), identities_of([right], right_source, scope)
+        pair = one[0].as_py(), other[0].as_py()
         if pair[0] == pair[1]:
             raise BlockBoostError("a verdict needs two different records")
         self._sieve.judge({pair: match})
@@ -100,10 +98,7 @@ class Resolver:
 
     def to_arrow(self) -> pa.Table:
         """Every record's `id`, `entity`, `source` and `scope`. pandas and polars take this table."""
-        slots = self._entities.live_slots()
-        scopes, sources, ids = split_identities(self._entities.identities.take(slots))
-        entities = entity_ids(self._entities.numbers(slots))
-        return pa.table({"id": ids, "entity": entities, "source": sources, "scope": scopes})
+        return pa.table(self._entities.columns(self._entities.live_slots()))
 
     def _group(self, identities: pa.Array, outcomes: np.ndarray, pairs: ScoredPairs) -> None:
         sequences = self._sequence + np.arange(len(identities))

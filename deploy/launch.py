@@ -22,10 +22,7 @@ _V2 = ("cx16", "sahf", "popcnt", "sse3", "ssse3", "sse4.1", "sse4.2")
 _V3 = (*_V2, "avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe", "xsave")
 _V4 = (*_V3, "avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl", "avx512vpopcntdq")
 # For each architecture, LLVM's CPU names with the features that the code may use, best first.
-LEVELS = {
-    "x86_64": {"x86-64-v4": _V4, "x86-64-v3": _V3, "x86-64-v2": _V2},
-    "aarch64": {"generic": ("neon",)},
-}
+LEVELS = {"x86_64": {"x86-64-v4": _V4, "x86-64-v3": _V3, "x86-64-v2": _V2}, "aarch64": {"generic": ("neon",)}}
 
 
 def usable_levels(machine: str, features: Collection[str]) -> list[dict[str, str]]:

@@ -15,10 +15,10 @@ from blockboost.indexing.store import DELETED
 from blockboost.kernels import arrow
 from blockboost.kernels.identities import Identities
 from blockboost.options import EntityOptions
+from blockboost.records.batch import split_identities
 
 _VERDICTS = {True: CONFIRMED, False: VETO, None: 0}
 _WASTE_SHARE = 0.25  # of the slots or links, at which they are rebuilt
-_SLOTS_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Regrouped:
 
 def entity_ids(numbers: np.ndarray) -> pa.Array:
     """The letter keeps an entity's id from being taken for a record's."""
-    return pc.utf8_replace_slice(arrow.from_numbers(numbers).cast(pa.string()), 0, 0, "e")
+    return pc.utf8_replace_slice(arrow.numerals(numbers), 0, 0, "e")
 
 
 class Entities:
@@ -127,6 +127,10 @@ class Entities:
         """The entity numbers as of the last `regroup`; 0 where the record was not live."""
         return self.graph.records["entity"][slots]
 
+    def columns(self, slots: np.ndarray) -> dict[str, pa.Array]:
+        scopes, sources, ids = split_identities(self.identities.take(slots))
+        return {"id": ids, "entity": entity_ids(self.numbers(slots)), "source": sources, "scope": scopes}
+
     def slots_for(self, identities: pa.Array) -> np.ndarray:
         slots = self.identities.add(identities)
         self.graph.grow(len(self.identities))
@@ -149,8 +153,7 @@ class Entities:
         kept[links.left] = kept[links.right] = True
         slots, places = np.flatnonzero(kept), np.cumsum(kept) - 1
         self.identities, self.graph = Identities(), Graph()
-        for start in range(0, len(slots), _SLOTS_AT_ONCE):
-            some = slots[start : start + _SLOTS_AT_ONCE]
+        for some in arrow.in_parts(slots):
             fresh = self.slots_for(identities.take(some))
             self.graph.records[fresh] = records[some]
         self.graph.records["head"] = 0

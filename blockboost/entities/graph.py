@@ -181,14 +181,14 @@ class Graph:
     """Slots and strengths are int32."""
 
     def __init__(self) -> None:
-        self._records, self._ends = pages.Growing(np.int64), pages.Growing(np.int32)
+        self._records, self._ends = pages.Growing(RECORD), pages.Growing(_END)
         self._marked, self._places = pages.Growing(np.int32), pages.Growing(np.int32)
         self._counts = np.zeros(4, np.int64)
         self._slots = 0
 
     @property
     def records(self) -> np.ndarray:
-        return self._records.array[: self._slots * RECORD.itemsize // 8].view(RECORD)
+        return self._records.first(self._slots)
 
     @property
     def live(self) -> int:
@@ -204,9 +204,6 @@ class Graph:
 
     def grow(self, slots: int) -> None:
         self._slots = slots
-        self._records.reserve(slots * RECORD.itemsize // 8)
-        self._marked.reserve(slots)
-        self._places.reserve(slots)
 
     def apply(self, messages: Messages, pairs: Links) -> None:
         _apply(self._arrays(len(pairs.left)), messages, _typed(pairs))
@@ -240,7 +237,7 @@ class Graph:
         slots = self._marked.array[: self._counts[_MARKED]].copy()
         marks = self.records["mark"][slots]
         self.records["mark"][slots] = self._counts[_MARKED] = 0
-        places = self._places.array
+        places = self._places.first(self._slots)
         places[slots] = np.arange(len(slots))
         left, right, strength = (column[:count] for column in found)
         return slots, marks, Links(places[left], places[right], strength.copy())
@@ -253,9 +250,9 @@ class Graph:
         links = 1 + int(self._counts[_LINKS]) + more_links
         if links > _MOST_LINKS:
             raise BlockBoostError(f"entities are kept for at most {_MOST_LINKS:,} pairs")
-        words = 2 * links * _END.itemsize // 4
-        self._ends.reserve(words)
-        return Arrays(self.records, self._ends.array[:words].view(_END), self._marked.array, self._counts)
+        return Arrays(
+            self.records, self._ends.first(2 * links), self._marked.first(self._slots), self._counts
+        )
 
 
 def _typed(links: Links) -> Links:

@@ -116,9 +116,8 @@ class Encoder:
         codes = np.zeros((len(records), self.width), np.int64)
         for start in range(0, len(records), _ROWS_AT_ONCE):
             stop = start + _ROWS_AT_ONCE
-            self._encode(
-                records if len(records) <= _ROWS_AT_ONCE else records.slice(start, stop), codes[start:stop]
-            )
+            some = records if len(records) <= _ROWS_AT_ONCE else records.slice(start, stop)
+            self._encode(some, codes[start:stop])
         return codes.view(np.uint64)
 
     def _encode(self, records: Records, codes: np.ndarray) -> None:

@@ -151,10 +151,8 @@ class Hasher:
         # A two-byte character can fold to several.
         growth = 1 if data.max(initial=0) < 128 else folding.MOST_PER_CHARACTER // 2
         spare = fields * (SLACK + SCALES + dimensions) + 2 * OVERRUN
-        longest, tokenisers = (
-            growth * int(sizes.max(initial=0)) + spare,
-            int(lexicon.wanted.any(axis=1).sum()),
-        )
+        longest = growth * int(sizes.max(initial=0)) + spare
+        tokenisers = int(lexicon.wanted.any(axis=1).sum())
         work = Workspace(
             np.empty(longest, np.int32),
             np.zeros(longest, np.int32),

@@ -155,11 +155,9 @@ def date(raw: np.ndarray, size: int, text: np.ndarray, to: int) -> int:
                 clock_parts += 1
             elif count < 3:
                 year_first |= count == 0 and (at - start > 2 or value > 31)
-                first, second, third = (
-                    value if count == 0 else first,
-                    value if count == 1 else second,
-                    value if count == 2 else third,
-                )
+                first = value if count == 0 else first
+                second = value if count == 1 else second
+                third = value if count == 2 else third
                 for _ in range(at - start):
                     joined *= 10
                 joined, digits, count = joined + value, digits + at - start, count + 1

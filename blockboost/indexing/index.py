@@ -8,12 +8,10 @@ import pyarrow as pa
 
 from blockboost.errors import BlockBoostError
 from blockboost.indexing.probing import Prober
-from blockboost.indexing.store import DELETED, NEW, UNCHANGED, UPDATED, Outcome, Store
+from blockboost.indexing.store import DELETED, NEW, UNCHANGED, UPDATED, Store
 from blockboost.indexing.verifying import Found, Rule, Side, verify
 from blockboost.kernels.buckets import Table
 from blockboost.model import Model
-
-__all__ = ["Changes", "Index", "Outcome"]
 
 _ALL = 2**62
 _DEAD_SHARE = 0.125  # of the live records, at which a sweep begins
@@ -190,10 +188,8 @@ class Index:
         store.bury(slots)
         due = max(16, _DEAD_SHARE * store.live)
         if not self._unswept and store.dead_count >= due:
-            self._sweeping, self._unswept = (
-                store.begin_sweep(),
-                [*self._prober.tables, store.identities.table],
-            )
+            self._sweeping = store.begin_sweep()
+            self._unswept = [*self._prober.tables, store.identities.table]
             self._sweep_credit = 0
         self._sweep_credit += 2 * work * (len(self._prober.tables) + 1) / due
         while self._unswept and self._sweep_credit >= 1:

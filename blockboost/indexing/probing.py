@@ -105,10 +105,8 @@ def _probe_and_insert(
         put(in_flight, listed, size)
         for item in range(listed + 1, listed + 1 + size):
             table, key = _unpack(in_flight, item)
-            entries, start = (
-                pointer(tables[table, ENTRIES], np.int64),
-                home(_spread(key), tables[table, LINES]),
-            )
+            entries = pointer(tables[table, ENTRIES], np.int64)
+            start = home(_spread(key), tables[table, LINES])
             prefetch(entries, start)
             prefetch(entries, start + LINE)
         if row + 1 < first_row:

@@ -13,6 +13,8 @@ from blockboost.kernels.simd import get, put
 
 
 class Outcome(IntEnum):
+    """What a row did to the index. The ledger stores these numbers."""
+
     NEW = 0
     UPDATED = 1
     UNCHANGED = 2

@@ -3,7 +3,7 @@
 Most go through buffers, because `pyarrow.array` imports pandas, which takes longer than a small job.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -99,6 +99,11 @@ def binary_of_rows(rows: np.ndarray) -> pa.Array:
     return pa.Array.from_buffers(pa.large_binary(), len(rows), [None, *map(pa.py_buffer, (offsets, data))])
 
 
-def rows_of_binary(column: pa.Array, dtype: np.dtype) -> np.ndarray:
+def rows_of_binary(column: pa.Array, dtype: Any) -> np.ndarray:
     """The bytes of a binary column, end to end, as a flat array."""
     return bytes_of(column)[0].view(dtype)
+
+
+def in_parts(rows: Any, size: int = 200_000) -> Iterator[Any]:
+    """Consecutive slices of an array or a list, so that work on all of it needs memory for only one."""
+    return (rows[start : start + size] for start in range(0, len(rows), size))

@@ -27,7 +27,12 @@ class Growing:
 
     def __init__(self, dtype: Any) -> None:
         self._memory = _map(mmap.PAGESIZE)
-        self.array = np.frombuffer(self._memory, dtype)
+        self.array = np.frombuffer(self._memory, dtype, mmap.PAGESIZE // np.dtype(dtype).itemsize)
+
+    def first(self, count: int) -> np.ndarray:
+        """A view of so many items, which holds until the array next grows."""
+        self.reserve(count)
+        return self.array[:count]
 
     def reserve(self, count: int) -> None:
         if count <= len(self.array):
@@ -40,4 +45,4 @@ class Growing:
         except (BufferError, OSError, SystemError):  # a view is still held, or the system cannot remap
             old, self._memory = self._memory, _map(size)
             self._memory[: len(old)] = old
-        self.array = np.frombuffer(self._memory, dtype)
+        self.array = np.frombuffer(self._memory, dtype, size // dtype.itemsize)

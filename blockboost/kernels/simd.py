@@ -28,11 +28,8 @@ class Emitter(ir.IRBuilder):
 
     def at(self, pointer: Any, position: Any, count: int = 1) -> Any:
         item = self.gep(pointer, [position])
-        return (
-            item
-            if count == 1
-            else self.bitcast(item, ir.VectorType(pointer.type.pointee, count).as_pointer())
-        )
+        vector = ir.VectorType(pointer.type.pointee, count)
+        return item if count == 1 else self.bitcast(item, vector.as_pointer())
 
     def get(self, pointer: Any, position: Any, count: int = 1) -> Any:
         return self.load(self.at(pointer, position, count), align=1)

@@ -21,7 +21,7 @@ from blockboost.records.batch import Records, find_column, nested_columns
 
 @dataclass(frozen=True)
 class Comparison:
-    """A row per pair; field columns follow `Model.evidence_fields`."""
+    """A row per pair; field columns follow `Model.field_names`."""
 
     distance: np.ndarray
     probability: np.ndarray
@@ -35,7 +35,7 @@ class Model:
         self.parts = parts
         self.delta, self.top, self.link, self.expect = parts.delta, parts.top, parts.link, parts.expect
         self.fields: tuple[Field, ...] = parts.vocabulary.fields
-        self.field_names = self.evidence_fields = tuple(field.name for field in self.fields)
+        self.field_names = tuple(field.name for field in self.fields)
         self.summary: Summary = parts.summary
         self.options = parts.options
         self.metric = Metric(parts)

@@ -38,11 +38,8 @@ def _add_trees(
             for depth in range(tests.shape[1]):
                 first, threshold = tests[tree, depth, 0] * len(sums) + start, tests[tree, depth, 1]
                 for pair in range(count):
-                    put(
-                        places,
-                        pair,
-                        get(places, pair) | np.int64(get(levels, first + pair) > threshold) << depth,
-                    )
+                    above = np.int64(get(levels, first + pair) > threshold)
+                    put(places, pair, get(places, pair) | above << depth)
             for pair in range(count):
                 sums[np.uint64(start + pair)] += leaves[tree, places[np.uint64(pair)]]
 
@@ -77,8 +74,7 @@ class Scorer:
     def score(self, distance: np.ndarray, by_field: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The probability and the evidence of each pair."""
         levels = to_levels(distance, by_field)
-        evidence = (by_field <= self._tolerances) * np.uint8(AGREES) + (
-            by_field > self._tolerances
-        ) * np.uint8(DIFFERS)
+        agrees, differs = by_field <= self._tolerances, by_field > self._tolerances
+        evidence = agrees * np.uint8(AGREES) + differs * np.uint8(DIFFERS)
         # Rounded, because exp differs between CPUs in its last digits.
         return sigmoid(self.log_odds(levels).astype(np.float64)).round(4).astype(np.float32), evidence

@@ -3,10 +3,9 @@
 Kernels index arrays with these numbers unchecked, so all of them are validated here.
 """
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
-from pydantic import Field as Limits
+from pydantic import BaseModel, ConfigDict, Field as Limits, model_validator
 
 from blockboost.options import MOST_BITS, MOST_TOP, KindName, TrainingOptions
 
@@ -147,6 +146,10 @@ class Parts(Part):
     expect: int = Limits(default=1, ge=1)
     summary: Summary = Summary()
     options: TrainingOptions = TrainingOptions()  # as given, so that retraining can keep them
+
+    @classmethod
+    def of(cls, options: TrainingOptions, **parts: Any) -> Self:
+        return cls(top=options.top, link=options.link, options=options, **parts)
 
     @property
     def bit_sources(self) -> tuple[Word, ...] | tuple[Stump, ...]:

@@ -82,12 +82,12 @@ class Records:
             fields.pop(found, None)
             return columns[found]
 
-        ids = take_out(find_column("id", names) if id is None else id or None)
+        ids = take_out(id := find_column("id", names) if id is None else id or None)
         if ids is None:
             ids = arrow.numerals(np.arange(first_row, first_row + rows))
         blank = np.flatnonzero(arrow.byte_lengths(ids) == 0)
         if len(blank):
-            raise BlockBoostError(f"record {first_row + blank[0] + 1} has no id")
+            raise BlockBoostError(f"record {first_row + blank[0] + 1:,} has no {id}")
         return cls(ids, fields, take_out(link), take_out(scope))
 
     @classmethod
@@ -102,12 +102,8 @@ class Records:
         def join(columns: list[pa.Array | None]) -> pa.Array | None:
             if all(column is None for column in columns):
                 return None
-            return pa.concat_arrays(
-                [
-                    pa.nulls(len(batch), pa.string()) if column is None else column.cast(pa.string())
-                    for batch, column in zip(batches, columns, strict=True)
-                ]
-            )
+            filled = [column or pa.nulls(len(batch)) for batch, column in zip(batches, columns, strict=True)]
+            return pa.concat_arrays([column.cast(pa.string()) for column in filled])
 
         if not batches:
             return cls(arrow.from_texts([]), {})
@@ -150,6 +146,17 @@ class Records:
             for part in (self.scopes, self.sources, self.ids)
         ]
         return pc.binary_join_element_wise(*parts, separator, null_handling="replace")
+
+    def rows_of(self, pairs: Sequence[tuple[Any, Any]]) -> np.ndarray:
+        """int[pair, 2]: the last row that has each of these ids or identities, or -1."""
+        names = arrow.from_texts([str(name) for pair in pairs for name in pair])
+        identities = self.identities()
+        ids = split_identities(identities.unique())[2]
+        if len((named := ids.filter(pc.is_in(ids, names))).unique()) < len(named):
+            raise BlockBoostError("ids repeat across sources or scopes, so the pairs must name those too")
+        places = [pc.index_in(names, column.cast(pa.string())[::-1]) for column in (identities, self.ids)]
+        from_end = pc.coalesce(*places, arrow.from_numbers(np.array([len(self)]))[0])
+        return (len(self) - 1 - np.from_dlpack(from_end)).reshape(-1, 2)
 
     def _map(self, change: Callable[[pa.Array], pa.Array]) -> "Records":
         return Records(

@@ -73,11 +73,9 @@ def _text_columns(name: str, column: pa.Array, exact: bool) -> dict[str, pa.Arra
     if pa.types.is_struct(kind):
         members = pa.Table.from_arrays(column.flatten(), [f"{name}.{field.name}" for field in kind])
         found = text_columns(members, exact)
-        empty = (
-            valid[sum(map(arrow.byte_lengths, found.values()), np.zeros(len(column)))[valid] == 0]
-            if exact
-            else valid[:0]
-        )
+        empty = valid if exact else valid[:0]
+        for member in found.values() if len(empty) else ():
+            empty = empty[arrow.byte_lengths(member)[empty] == 0]
         marks = arrow.spread(arrow.from_texts([EMPTY_OBJECT] * len(empty)), empty, len(column))
         return found | ({name: marks} if len(empty) or not found else {})
     if pa.types.is_nested(kind):

@@ -43,12 +43,9 @@ class _Proposal:
 class Advisor:
     """It learns what retries change from the first records, and then counts them in all that it is given."""
 
-    def __init__(self, options: UniqueOptions | None = None) -> None:
-        self._present = _Tally(
-            UniqueOptions(unique_by=options.unique_by, unique_ignore=options.unique_ignore)
-            if options
-            else UniqueOptions()
-        )
+    def __init__(self, by: tuple[str, ...] = (), ignore: tuple[str, ...] = ()) -> None:
+        """`by` and `ignore` are the settings that are already in use."""
+        self._present = _Tally(UniqueOptions(unique_by=by, unique_ignore=ignore))
         self._waiting: list[tuple[Values, pa.Array]] = []
         self._proposals: list[_Proposal] | None = None
         self._id_names: set[str] = set()

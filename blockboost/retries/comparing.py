@@ -61,7 +61,7 @@ class StreamSample:
 
     def repeats(self, *names: str) -> Repeats:
         """The records, copies aside, that have the first of these fields and repeat an earlier one in all."""
-        keys = self._keys(names) * (self.codes[names[0]] > 0)
+        keys = self.keys(names) * (self.codes[names[0]] > 0)
         _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
         later = np.flatnonzero((firsts[groups] != np.arange(self.count)) & (keys != 0))
         repeats = Repeats(later, firsts[groups[later]], self.codes)
@@ -69,7 +69,7 @@ class StreamSample:
 
     def count_at_next_tick(self, time: str, names: Iterable[str]) -> int:
         """How many records repeat these fields a tick of the clock later. Chance gives as many within one."""
-        moments, keys = stamps.as_numbers(self.columns[time]), self._keys(names)
+        moments, keys = stamps.as_numbers(self.columns[time]), self.keys(names)
         steps = np.diff(np.unique(moments))
         tick = steps.min(initial=np.inf)
         if stamps.has_fractions(self.columns[time]) and tick >= 1:  # few events seldom show so small a step
@@ -89,7 +89,7 @@ class StreamSample:
         soon = np.abs(places[repeats.later] - places[repeats.first]) <= max(_SOON * self.count, rows)
         return bool(len(repeats) <= 0.6 * self.count and soon.sum() >= 0.7 * len(repeats) and same_day > 0.5)
 
-    def _keys(self, names: Iterable[str]) -> np.ndarray:
+    def keys(self, names: Iterable[str]) -> np.ndarray:
         """Equal for the records that agree on all these fields."""
         keys = np.ones(self.count, np.int64)
         for name in names:

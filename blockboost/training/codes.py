@@ -1,18 +1,19 @@
 """Learns a model's bits, by either method."""
 
+from typing import Any
+
 import numpy as np
 
 from blockboost.errors import BlockBoostError
 from blockboost.model import Model
 from blockboost.model_file.parts import Block, Parts, Stump, Word
-from blockboost.options import MOST_BITS, TrainingOptions
+from blockboost.options import MOST_BITS, Progress, TrainingOptions
 from blockboost.records.batch import Records
 from blockboost.training.examples.matches import Verdicts
-from blockboost.training.examples.sampling import Progress
 from blockboost.training.examples.training_sample import Study
 from blockboost.training.fields.views import LONG_TEXT, mean_lengths
 from blockboost.training.learners import stumps
-from blockboost.training.learners.boosting import keep_views, to_words
+from blockboost.training.learners.boosting import boost, keep_views, to_words
 
 LARGE = 200_000  # records, past which an index's memory matters
 
@@ -26,16 +27,11 @@ def learn_code(
     progress: Progress,
 ) -> Model:
     """A model that hashes, but has no δ, plan or scorer of its own yet."""
-    by_stumps = options.method == "stumps"
-    parts = Parts(
-        vocabulary=study.outline.vocabulary,
-        words=() if by_stumps else _words(study, verdicts, options, expect),
-        stumps=_stumps(study, verdicts, options, rng, progress) if by_stumps else (),
-        top=options.top,
-        link=options.link,
-        expect=expect,
-        options=options,
-    )
+    if options.method == "stumps":
+        bits: dict[str, Any] = {"stumps": _stumps(study, verdicts, options, rng, progress)}
+    else:
+        bits = {"words": _words(study, verdicts, options, expect)}
+    parts = Parts.of(options, vocabulary=study.outline.vocabulary, expect=expect, **bits)
     return Model(parts).trim(options.bits or MOST_BITS)
 
 
@@ -51,7 +47,7 @@ def _words(study: Study, verdicts: Verdicts, options: TrainingOptions, expect: i
     else:
         count = 13 if len(fields) <= 10 else 21
     kept = keep_views(views, verdicts.weights, len(fields), count)
-    return to_words(views, verdicts.boost(kept), kept, count, seed=2 + options.seed)
+    return to_words(views, boost(verdicts.examples, kept), kept, count, seed=2 + options.seed)
 
 
 def _stumps(
@@ -59,12 +55,8 @@ def _stumps(
 ) -> tuple[Stump, ...]:
     outline = study.outline
     widest = max(view.last - view.first for view in outline.views)
-    whole = [
-        view
-        for view in outline.views
-        if view.last - view.first == widest > 0 and view.tokeniser == "trigrams"
-    ]
-    views = outline.views[: len(outline.fields)] + whole
+    whole = [view for view in outline.views if view.last - view.first == widest > 0]
+    views = outline.views[: len(outline.fields)] + [view for view in whole if view.tokeniser == "trigrams"]
     if options.features == "sif":
         views = [view for view in outline.views if view.tokeniser in ("sif", "vector")] or views
     blocks = []
@@ -77,14 +69,7 @@ def _stumps(
     rounds = options.bits or stumps.USUAL_ROUNDS
     lefts, rights = zip(*(pairs.sides() for pairs in verdicts.pairs(verdicts.match > 0.6, 1500)), strict=True)
     matches = Records.concat(lefts), Records.concat(rights)
-    learnt = stumps.boost_stumps(
-        outline.vocabulary,
-        blocks,
-        matches,
-        rounds,
-        rng,
-        lambda done: progress("Choosing stumps", done, rounds),
-    )
+    learnt = stumps.boost_stumps(outline.vocabulary, blocks, matches, rounds, rng, progress)
     progress("Choosing stumps", rounds, rounds)
     if not learnt:
         raise BlockBoostError("no stump does better than chance on these records; use the method 'views'")

@@ -16,7 +16,6 @@ from blockboost.retries import stamps
 from blockboost.retries.comparing import StreamSample
 from blockboost.retries.pattern import RetryPattern
 from blockboost.training.examples.sampling import Sample
-from blockboost.training.fields.vocabulary import row_hashes
 
 _CATEGORIES = 30  # distinct values, up to which a text is a choice from a list
 _RECURRING = 1.5  # other records with the same subject
@@ -54,7 +53,7 @@ def are_events(fields: Sequence[Field], pattern: RetryPattern, sample: Sample) -
         and _holds_names(kind, columns[name], codes[name], bool(contacts))
     ]
     if not contacts:
-        return not names or (bool(of_visits) and len(names) < 2) or _recur(_together(codes, names), scale)
+        return not names or (bool(of_visits) and len(names) < 2) or _recur(drawn.keys(names), scale)
     if not names and len(contacts) < 2 and (issued or "number" in kinds.values()):
         return True
     repeats = drawn.repeats(max(contacts, key=drawn.distinct_share))
@@ -71,10 +70,6 @@ def are_events(fields: Sequence[Field], pattern: RetryPattern, sample: Sample) -
         and bool(exactly)
         and any(agreement[name] < 0.5 for name in amounts)
     )
-
-
-def _together(codes: dict[str, np.ndarray], names: list[str]) -> np.ndarray:
-    return row_hashes(np.stack([codes[name] for name in names], axis=1))
 
 
 def _recur(codes: np.ndarray, scale: float) -> bool:

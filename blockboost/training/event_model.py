@@ -89,22 +89,18 @@ def _parts(fields: Sequence[Field], pattern: RetryPattern, options: TrainingOpti
     all_witnesses, share = _WEIGHT * max(1, len(words)), -(-len(body) // (MOST_BITS // 64 - len(words)))
     for first in range(len(witnesses), len(used), max(1, share)):
         view = View(tokeniser="value", first=first, last=min(first + share, len(used)) - 1)
-        words.insert(
-            0,
-            Word(block=Block(view=view, seed=0), weight=all_witnesses * (2 if share == 1 else 32), missing=0),
-        )
+        weight = all_witnesses * (2 if share == 1 else 32)
+        words.insert(0, Word(block=Block(view=view, seed=0), weight=weight, missing=0))
     half_way = 1 - 0.5 / max(1, len(witnesses))  # from one agreeing witness to none
     delta = half_way * all_witnesses / sum(word.weight for word in words)
-    return Parts(
+    return Parts.of(
+        options,
         vocabulary=Vocabulary(fields=tuple(used), rare_weight=HEAVIEST),
         words=tuple(words),
         plan=_plan(witnesses, body, views, pattern),
         trees=_trees([_UNSURE if name in pattern.weak_witnesses else _SURE for name in witnesses], len(used)),
         delta=delta if options.delta is None else options.delta,
-        top=options.top,
-        link=options.link,
         expect=expect,
-        options=options,
     )
 
 
@@ -134,12 +130,12 @@ def _trees(log_odds: list[int], fields: int) -> tuple[Tree, ...]:
     """`log_odds` has an item for each witness, and those are the first fields."""
     # Each gives two bits of a leaf's number: that both records have it, and that it differs.
     tests = tuple((field, level) for field in range(len(log_odds)) for level in (0, SAME))
-    leaves = [
-        max(
-            (odds if leaf >> 2 * field & 3 == 1 else -_SURE for field, odds in enumerate(log_odds)),
-            default=_SURE,
-        )
-        for leaf in range(2 ** len(tests))
-    ]
+    leaves = [_leaf(number, log_odds) for number in range(2 ** len(tests))]
     vetoes = [Tree(tests=((field, SAME),), leaves=(0, -2 * _SURE)) for field in range(len(log_odds), fields)]
     return (Tree(tests=tests, leaves=tuple(leaves)), *vetoes)
+
+
+def _leaf(number: int, log_odds: list[int]) -> int:
+    """The log-odds of the best witness that both records have and agree on."""
+    agreeing = [odds for field, odds in enumerate(log_odds) if number >> 2 * field & 3 == 1]
+    return max(agreeing, default=-_SURE if log_odds else _SURE)

@@ -12,7 +12,7 @@ from blockboost.model_file.parts import Summary
 from blockboost.records.batch import Records
 
 USUAL_SIZE = 1_000_000  # records that a model is planned for, unless it is told otherwise
-_SAMPLE, DESCRIBED = 50_000, 5000
+DESCRIBED = 5000  # records from which the summary is worked out
 
 
 def rehearse(model: Model, sample: Records) -> tuple[np.ndarray, float]:

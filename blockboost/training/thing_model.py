@@ -4,10 +4,9 @@ import numpy as np
 
 from blockboost.model import Model, planners
 from blockboost.model_file.parts import Plan
-from blockboost.options import TrainingOptions
+from blockboost.options import Progress, TrainingOptions
 from blockboost.training.codes import LARGE, learn_code
 from blockboost.training.examples.matches import Verdicts
-from blockboost.training.examples.sampling import Progress
 from blockboost.training.examples.training_sample import Study
 from blockboost.training.forecast import DESCRIBED, USUAL_SIZE, rehearse, with_summary
 from blockboost.training.learners.delta import Volume, choose_delta

@@ -1,4 +1,4 @@
-"""Training, step by step: the code, δ, the plan and the scorer."""
+"""Draws a sample, and learns a model of events or of things from it."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -7,14 +7,15 @@ import numpy as np
 
 from blockboost.errors import BlockBoostError, validated
 from blockboost.model import Model
-from blockboost.options import TrainingOptions
+from blockboost.options import Progress, TrainingOptions, no_progress
 from blockboost.records.batch import Records
 from blockboost.training.event_model import learn_events
 from blockboost.training.examples.labels import Labels, NamedPairs
-from blockboost.training.examples.sampling import Progress, draw
+from blockboost.training.examples.sampling import draw
 from blockboost.training.examples.training_sample import Study
-from blockboost.training.forecast import _SAMPLE
 from blockboost.training.thing_model import learn_things
+
+_SAMPLE_SIZE = 50_000
 
 
 def train(
@@ -40,10 +41,10 @@ def train(
     def batches() -> Iterable[Records]:
         return whole or (Records.from_table(batch, *columns) for batch in records())
 
-    rng, progress = np.random.default_rng(options.seed), progress or (lambda stage, done, total: None)
+    rng, progress = np.random.default_rng(options.seed), progress or no_progress
     labels = Labels(matches, non_matches, rng)
     progress("Sampling", 0, 1)
-    sample = draw(batches, _SAMPLE, labels.names(), options.seed)
+    sample = draw(batches, _SAMPLE_SIZE, labels.names(), options.seed)
     progress("Sampling", 1, 1)
     if options.link and (sample.records.sources is None or len(sample.records.sources.unique()) < 2):
         raise BlockBoostError(

@@ -29,7 +29,6 @@ _RECORD = np.dtype(
 )
 _BY_PROBABILITY = int(Rule.UNIQUE_PROBABILITY)
 _MAX_WALK = 16  # kept records with one digest, which only a late record has to pass
-_SLOTS_AT_ONCE = 1_000_000
 
 
 class _Rows(NamedTuple):
@@ -124,7 +123,7 @@ class KeptRecords:
 
     def _clear(self) -> None:
         self._identities, self._digests = Identities(), Identities()
-        self._records, self._heads = pages.Growing(np.int64), pages.Growing(np.int32)
+        self._records, self._heads = pages.Growing(_RECORD), pages.Growing(np.int32)
         self._next_tidy = 1000
 
     def __len__(self) -> int:
@@ -146,7 +145,7 @@ class KeptRecords:
         `pairs` are ascending rows, each with an identity that the row duplicates if that record is kept.
         """
         self._tidy()
-        slots, numbers = self._slots_for(identities), self._numbers_for(digests)
+        slots, numbers = self._identities.add(identities) + 1, self._numbers_for(digests)
         rows = _Rows(slots, numbers, np.array(times, int), np.array(messages, int), window)
         pair_rows, pair_slots = np.array(pairs[0], int), self._identities.find(pairs[1]) + 1
         rules, originals = np.array(rules, np.uint8), np.empty(len(rules), np.int64)
@@ -164,27 +163,20 @@ class KeptRecords:
     def load(self, identities: pa.Array, memory: np.ndarray, times: np.ndarray) -> None:
         """Take in what `memory_of` gave, from the oldest record on."""
         known = np.flatnonzero(memory["digest"][:, 0])
-        slots, memory = self._slots_for(arrow.take(identities, known)), memory[known]
+        slots, memory = self._identities.add(arrow.take(identities, known)) + 1, memory[known]
         numbers = self._numbers_for(memory["digest"]), self._numbers_for(memory["original"])
         records, heads = self._arrays()
         _remember_all(records, heads, slots, *numbers)
         records["time"][slots], records["message"][slots] = times[known], memory["message"]
 
-    def _slots_for(self, identities: pa.Array) -> np.ndarray:
-        return self._identities.add(identities) + 1
-
     def _numbers_for(self, digests: np.ndarray) -> np.ndarray:
         numbers, known = np.zeros(len(digests), np.int64), np.flatnonzero(digests[:, 0])
-        data = digests[known].view(np.uint8).ravel()
-        numbers[known] = self._digests.add(arrow.from_bytes(data, 16 * np.arange(len(known) + 1))) + 1
+        numbers[known] = self._digests.add(arrow.binary_of_rows(digests[known])) + 1
         return numbers
 
     def _arrays(self) -> tuple[np.ndarray, np.ndarray]:
         """The records by slot, and the first kept record of each digest."""
-        words = (1 + len(self._identities)) * _RECORD.itemsize // 8
-        self._records.reserve(words)
-        self._heads.reserve(1 + len(self._digests))
-        return self._records.array[:words].view(_RECORD), self._heads.array
+        return self._records.first(1 + len(self._identities)), self._heads.first(1 + len(self._digests))
 
     def _tidy(self) -> None:
         """Give back the memory of forgotten records and digests, once they are a third of all."""
@@ -195,9 +187,7 @@ class KeptRecords:
         slots = np.flatnonzero(records["digest"])
         if size > 1.5 * (len(slots) + np.count_nonzero(records["original"][slots])):
             self._clear()
-            slots = slots[np.argsort(records["time"][slots], stable=True)]
-            for start in range(0, len(slots), _SLOTS_AT_ONCE):
-                some = slots[start : start + _SLOTS_AT_ONCE]
+            for some in arrow.in_parts(slots[np.argsort(records["time"][slots], stable=True)]):
                 self.load(identities.take(some - 1), _memory(records[some], digests), records["time"][some])
         self._next_tidy = 1000 + int(1.2 * max(len(self._identities), len(self._digests)))
 
@@ -206,7 +196,8 @@ def _memory(records: np.ndarray, digests: Identities) -> np.ndarray:
     memory = np.zeros(len(records), MEMORY)
     for name in ("digest", "original"):
         known = np.flatnonzero(records[name])
-        data, _ = arrow.flat_bytes([digests.take(records[name][known] - 1)], len(known))
-        memory[name][known] = data.view(np.int64).reshape(-1, 2)
+        memory[name][known] = arrow.rows_of_binary(digests.take(records[name][known] - 1), np.int64).reshape(
+            -1, 2
+        )
     memory["message"] = records["message"] * ((records["digest"] > 0) & (records["original"] == 0))
     return memory

@@ -80,7 +80,7 @@ def test_over_common_values_are_no_evidence(contacts):
         }
     model = train(rows, expect=len(rows))
     codes = model.encode(Records.from_table([rows[0], rows[10]]))
-    evidence = dict(zip(model.evidence_fields, model.compare(codes[:1], codes[1:]).evidence[0], strict=True))
+    evidence = dict(zip(model.field_names, model.compare(codes[:1], codes[1:]).evidence[0], strict=True))
     assert [evidence[name] for name in ("email", "phone", "street", "city")] == [0, 0, 0, 0]
 
 

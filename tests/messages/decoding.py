@@ -8,7 +8,7 @@ DELETED = "deleted"
 
 def decoder(compacted=False, memory=None, pause=None, **settings):
     settings = MessageSettings(**{"bootstrap": "unused", "input": ["contacts"], **settings})
-    return Decoder(settings, settings.input if compacted else (), memory, pause)
+    return Decoder(settings, settings.input if compacted else (), pause, memory)
 
 
 def outcomes(decoded):

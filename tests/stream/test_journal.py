@@ -9,7 +9,7 @@ import pytest
 from blockboost_worker.input.batches import unseen_part
 from blockboost_worker.stored import journal, ledger
 from blockboost_worker.stored.frame import ROWS, Frame
-from blockboost_worker.stored.position import Position, Progress, Span
+from blockboost_worker.stored.position import PartitionPosition, Position, Span
 
 PLACES = [("in", 0), ("in", 1), ("other", 0)]
 
@@ -43,7 +43,7 @@ def test_repeats_and_gaps_leave_every_message_once_and_in_order(seed, monkeypatc
         written += arrived
         delivered = ends if arrived == pieces else delivered
 
-    position, seen, gaps = Position(dict.fromkeys(PLACES, Progress(0))), [], 0
+    position, seen, gaps = Position(dict.fromkeys(PLACES, PartitionPosition(0))), [], 0
     for piece in written:
         frame, skipped = unseen_part(journal.unpack_entry(piece), position)
         position = position.advanced(frame.spans, [], window=0)

@@ -4,7 +4,7 @@ import contextlib
 import time
 
 from blockboost_worker.settings.application import ReadingSettings
-from blockboost_worker.stored.position import Position, Progress, Span
+from blockboost_worker.stored.position import PartitionPosition, Position, Span
 from blockboost_worker.stream.hasher import Hasher
 from tests.stream import traffic
 from tests.stream.replay import assert_exactly_once
@@ -15,7 +15,7 @@ START = int(time.time() * 1000) - 48 * HOUR
 
 
 def watermarks(*steps):
-    position, seen = Position({("in", 0): Progress(), ("in", 1): Progress()}), []
+    position, seen = Position({("in", 0): PartitionPosition(), ("in", 1): PartitionPosition()}), []
     for partition, event_time, idle in steps:
         position = position.advanced([Span("in", partition, 0, 1, event_time, idle)], ["in"], window=160)
         seen.append(position.watermark)

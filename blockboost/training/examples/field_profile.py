@@ -6,18 +6,15 @@ from blockboost.model import Model
 from blockboost.model_file.parts import Field, Parts, Plan
 from blockboost.options import TrainingOptions
 from blockboost.records.batch import Records
-from blockboost.training.examples import sampling
 from blockboost.training.examples.corruptions import corrupt
 from blockboost.training.examples.pair_set import PairSet
+from blockboost.training.examples.sampling import find_neighbours
 from blockboost.training.fields.views import Ruler, candidate_views
-from blockboost.training.fields.vocabulary import (
-    find_placeholders,
-    weigh_tokens,
-)
+from blockboost.training.fields.vocabulary import find_placeholders, weigh_tokens
 from blockboost.training.fields.word_vectors import with_word_vectors
 from blockboost.training.learners.boosting import Examples, boost, keep_views, to_words
 
-_ANCHORS, NEIGHBOURS, _MADE_UP = 15_000, 32, 3000
+NEIGHBOURS, _MADE_UP = 32, 3000
 
 
 class Outline:
@@ -42,10 +39,8 @@ class Outline:
         by_view = self.measure(drawn)
         # In a small table, a random pair is now and then a match.
         strange = np.nansum(1 - by_view, axis=1) < 0.45 * np.isfinite(by_view).sum(axis=1)
-        self.random, self.random_by_view = (
-            PairSet(both, drawn.left[strange], drawn.right[strange]),
-            by_view[strange],
-        )
+        self.random = PairSet(both, drawn.left[strange], drawn.right[strange])
+        self.random_by_view = by_view[strange]
         self.made_up_by_view = self.measure(self.made_up)
         self.far_by_view, self.weights = self._first_weights()
 
@@ -67,18 +62,12 @@ class Outline:
         pool = self._sample.slice(0, 15_000)
         anchors = pool.slice(0, 800)
         scout = self.scout(self._with_whole_record(boost(easy), 0.5), 13, Plan())
-        near = sampling.find_neighbours(
-            scout, anchors, np.arange(len(anchors)), lambda: [pool], len(pool), NEIGHBOURS
-        )
+        near = find_neighbours(scout, anchors, np.arange(len(anchors)), lambda: [pool], len(pool), NEIGHBOURS)
         far = np.arange(len(near.left)) - np.searchsorted(near.left, near.left) >= 12
         copies = self.made_up.sides(np.arange(len(anchors)))[1]
         left, right = near.left[far], near.right[far]
-        both = PairSet(
-            Records.concat([near.records, copies]),
-            np.append(left, len(near.records) + left),
-            np.tile(right, 2),
-        )
-        by_view = self.measure(both)
+        both, with_copies = Records.concat([near.records, copies]), np.append(left, len(near.records) + left)
+        by_view = self.measure(PairSet(both, with_copies, np.tile(right, 2)))
         return by_view[len(left) :: 4], self._with_whole_record(
             boost([*easy, Examples(by_view, False, 2)]), 0.3
         )

@@ -6,23 +6,15 @@ buying the same goods again is no duplicate.
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from blockboost.model_file.parts import Field
-from blockboost.records.batch import Records
+from blockboost.training.examples.pair_set import PairSet
 from blockboost.training.fields.kinds import are_times, are_uuids
-from blockboost.training.fields.vocabulary import examples
+from blockboost.training.fields.vocabulary import examples, value_hashes
 
 _ENOUGH = 10  # twins
-
-
-@dataclass(frozen=True)
-class Identifiers:
-    fleeting: list[str]
-    deciding: dict[str, float]  # name -> the probability that twins match when one of them lacks it
 
 
 def _repeats(column: np.ndarray) -> float:
@@ -38,21 +30,15 @@ def _collision_rate(column: np.ndarray) -> float:
 
 
 def find_identifiers(
-    fields: Sequence[Field],
-    records: Records,
-    values: np.ndarray,
-    anchors: int,
-    total: int,
-    left: np.ndarray,
-    right: np.ndarray,
-) -> Identifiers:
-    """values[record, field] are hashes; the first `anchors` records are a uniform sample, and hold `left`."""
-    shown = [
-        examples(records.fields[field.name])
-        if field.kind not in ("text", "email", "vector") and not field.exact
-        else []
-        for field in fields
-    ]
+    fields: list[Field], near: PairSet, anchors: int, total: int
+) -> tuple[list[str], dict[str, float]]:
+    """The fields that are new in every message, and those that decide whether two records are one thing.
+
+    Each of the latter comes with the probability that twins match when one of them lacks it.
+    """
+    records, left, right, values = near.records, near.left, near.right, value_hashes(fields, near.records)
+    may_be_id = [field.kind not in ("text", "email", "vector") and not field.exact for field in fields]
+    shown = [examples(records.fields[field.name]) * may for field, may in zip(fields, may_be_id, strict=True)]
     is_time, is_uuid = (np.array([test(texts) for texts in shown]) for test in (are_times, are_uuids))
     repeats = np.array([_repeats(column) for column in values[:anchors].T])
     is_key = np.array(
@@ -60,7 +46,7 @@ def find_identifiers(
     )
     suspects = is_time | (is_key & (repeats < 0.2) & ((values[:anchors] != 0).mean(axis=0) > 0.8))
     if not suspects.any() or suspects.all():
-        return Identifiers([], {})
+        return [], {}
     twins = np.ones(len(left), bool)
     shared = np.zeros(len(left), int)
     for column in values.T[~suspects]:
@@ -75,26 +61,26 @@ def find_identifiers(
     twins &= by_chance < 0.2 * np.count_nonzero(twins) < 0.1 * len(left)
     left, right = left[twins], right[twins]
 
-    fleeting, deciding = [], {}
+    per_message, deciding = [], {}
     for number in np.flatnonzero(suspects).tolist():
         column, field = values[:, number], fields[number]
         both = (column[left] != 0) & (column[right] != 0)
         count, equal = np.count_nonzero(both), np.count_nonzero(both & (column[left] == column[right]))
         if is_time[number]:  # retries within a second share their send time
-            is_fleeting = equal < 0.3 * count if count >= _ENOUGH else repeats[number] < 0.05
+            is_per_message = equal < 0.3 * count if count >= _ENOUGH else repeats[number] < 0.05
         elif is_uuid[number]:
-            is_fleeting = equal == 0 and repeats[number] == 0
+            is_per_message = equal == 0 and repeats[number] == 0
         else:
-            is_fleeting = field.kind != "phone" and count >= _ENOUGH and equal == 0
-        if is_fleeting:
-            fleeting.append(field.name)
+            is_per_message = field.kind != "phone" and count >= _ENOUGH and equal == 0
+        if is_per_message:
+            per_message.append(field.name)
         elif (
             not is_time[number]
             and count >= _ENOUGH
             and equal < (0.25 if field.kind == "phone" else 0.55) * count
         ):
             deciding[field.name] = max(equal / count, _explained_by_blanks(column[:anchors] == 0, left))
-    return Identifiers(fleeting, deciding)
+    return per_message, deciding
 
 
 def _explained_by_blanks(blank: np.ndarray, with_twin: np.ndarray) -> float:

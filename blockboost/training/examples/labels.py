@@ -1,6 +1,5 @@
 """The pairs that a user has labelled."""
 
-from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -40,21 +39,10 @@ class Labels:
 
     def find(self, records: Records) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The left rows, right rows and verdicts of the pairs whose records are both here."""
-        by_identity = {identity: row for row, identity in enumerate(records.identities().to_pylist())}
-        ids = records.ids.to_pylist()
-        uses = Counter(ids[row] for row in by_identity.values())
-        rows = {ids[row]: row for row in by_identity.values()} | by_identity
-        found = []
-        for (left, right), verdict in zip(self._pairs, self._verdicts, strict=True):
-            if max(uses[left], uses[right]) > 1:
-                raise BlockBoostError(
-                    "ids repeat across sources or scopes, so the labels must name those too"
-                )
-            if left in rows and right in rows:
-                found.append((rows[left], rows[right], verdict))
-        if self._pairs and not found:
+        rows = records.rows_of(self._pairs) if self._pairs else np.empty((0, 2), np.int64)
+        found = (rows >= 0).all(axis=1)
+        if self._pairs and not found.any():
             raise BlockBoostError(
                 "no labelled pair names two of the records; check which column holds the ids"
             )
-        lefts, rights, verdicts = np.array(found, np.int64).reshape(-1, 3).T.copy()
-        return lefts, rights, verdicts.astype(bool)
+        return rows[found, 0], rows[found, 1], np.array(self._verdicts, bool)[found]

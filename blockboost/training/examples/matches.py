@@ -32,15 +32,9 @@ class Verdicts:
         closeness = closeness_of(weighted_distance(by_view, self.weights), study.near.left)
         self.close = inside(closeness, find_knee(closeness, study.anchors, link))
         known = study.labelled_by_view[study.verdicts, :fields]
-        related = relatives(
-            outline.fields,
-            by_view[:, :fields],
-            self.close,
-            outline.random_by_view[:, :fields],
-            known,
-            self._rng,
-        )
-        eligible = (1 - related) * study.allowed_by_identifiers(by_view[:, :fields])
+        by_field, by_chance = by_view[:, :fields], outline.random_by_view[:, :fields]
+        related = relatives(outline.fields, by_field, self.close, by_chance, known, self._rng)
+        eligible = (1 - related) * study.allowed_by_identifiers(by_field)
         self.match = self.close * eligible
         # Better weights change which pairs are matches, but not how many: the first count is least biased.
         count = self.match.sum()
@@ -81,6 +75,3 @@ class Verdicts:
         labelled = study.labelled.only(np.flatnonzero(study.verdicts)[:most])
         found = study.near.only(self._rng.permutation(np.flatnonzero(mined))[:most])
         return labelled, found, made_up.only(np.arange(min(most, len(made_up))))
-
-    def boost(self, allowed: np.ndarray) -> np.ndarray:
-        return boost(self.examples, allowed)

@@ -32,6 +32,5 @@ class PairSet:
         """Each pair's distance, and whether scopes and exact fields let it be a pair."""
         codes = model.check_codes(model.encode(self.records))
         groups = codes[:, model.metric.stored + GROUP]
-        return model.metric.between(codes, self.left, codes, self.right), groups[self.left] == groups[
-            self.right
-        ]
+        allowed = groups[self.left] == groups[self.right]
+        return model.metric.between(codes, self.left, codes, self.right), allowed

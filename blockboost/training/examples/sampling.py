@@ -5,7 +5,7 @@ second pass finds, in the whole input, the nearest neighbours of some of the sam
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,9 @@ from blockboost.indexing.index import Index
 from blockboost.kernels import arrow
 from blockboost.kernels.hashes import scramble
 from blockboost.model import Model
+from blockboost.options import Progress, no_progress
 from blockboost.records.batch import Records
+from blockboost.training.examples.pair_set import PairSet
 
 Batches = Callable[[], Iterable[Records]]
 _ROWS_AT_ONCE = 32_768
@@ -34,15 +36,6 @@ class Sample:
         """The leading records, and then those of the sample that come later."""
         later = np.flatnonzero(self.positions >= len(self.leading))
         return Records.concat([self.leading, self.records.take(later[np.argsort(self.positions[later])])])
-
-
-@dataclass(frozen=True)
-class Neighbours:
-    """Anchors are the first rows of `records`. Pairs are sorted by anchor."""
-
-    records: Records
-    left: np.ndarray  # [pair] an anchor's row
-    right: np.ndarray  # [pair] its neighbour's row
 
 
 def _numbered(batches: Batches) -> Iterator[tuple[np.ndarray, Records]]:
@@ -93,9 +86,9 @@ def find_neighbours(
     batches: Batches,
     total: int,
     count: int,
-    report: Callable[[int], None] = lambda done: None,
-) -> Neighbours:
-    """Each anchor's `count` nearest other records. Anchors are indexed, and the input streams past."""
+    progress: Progress = no_progress,
+) -> PairSet:
+    """Each anchor's `count` nearest other records, by anchor. Anchors are the first rows of the result."""
     index = Index(model)
     numbers = np.arange(len(anchors))
     index.apply(arrow.numerals(numbers), _encode(model, anchors), numbers, probe=False)
@@ -115,18 +108,13 @@ def find_neighbours(
         known, first_rows = np.unique(np.concatenate(pool_positions), return_index=True)
         rows = first_rows[np.searchsorted(known, position[order])]
         needed, new_rows = np.unique(np.concatenate([numbers, rows]), return_inverse=True)
-        pool[:], pool_positions[:] = (
-            [Records.concat(pool).take(needed)],
-            [np.concatenate(pool_positions)[needed]],
-        )
+        pool[:] = [Records.concat(pool).take(needed)]
+        pool_positions[:] = [np.concatenate(pool_positions)[needed]]
         return anchor[order], new_rows[len(anchors) :]
 
     for places, batch in _numbered(batches):
-        batch = Records(
-            batch.ids,
-            {name: batch.fields[name] for name in batch.fields if name in anchors.fields},
-            batch.sources,
-            batch.scopes,
+        batch = replace(
+            batch, fields={name: batch.fields[name] for name in batch.fields if name in anchors.fields}
         )
         rows, anchor, distance = index.nearest(_encode(model, batch), per_probe)
         near = (distance < worst[anchor]) & (positions[anchor] != places[rows])
@@ -138,14 +126,11 @@ def find_neighbours(
         if waiting > count * len(anchors):
             prune()
             waiting = 0
-        report(int(places[-1]) + 1)
+        progress("Finding likely duplicates", int(places[-1]) + 1, total)
     left, right = prune()
-    return Neighbours(pool[0], left, right)
+    return PairSet(pool[0], left, right)
 
 
 def _encode(model: Model, records: Records) -> np.ndarray:
     """Without scopes: a small tenant's records have too few neighbours of their own to learn from."""
-    return model.encode(Records(records.ids, records.fields, records.sources))
-
-
-Progress = Callable[[str, int, int], None]
+    return model.encode(replace(records, scopes=None))

@@ -4,21 +4,17 @@ from functools import cached_property
 
 import numpy as np
 
-from blockboost.model_file.parts import Plan
-from blockboost.options import TrainingOptions
-from blockboost.training.examples import sampling
-from blockboost.training.examples.field_profile import _ANCHORS, NEIGHBOURS, Outline
+from blockboost.model_file.parts import Field, Plan
+from blockboost.options import Progress, TrainingOptions
+from blockboost.training.examples.field_profile import NEIGHBOURS, Outline
 from blockboost.training.examples.identifiers import find_identifiers
 from blockboost.training.examples.labels import Labels
 from blockboost.training.examples.pair_set import PairSet
-from blockboost.training.examples.sampling import Progress
-from blockboost.training.fields.vocabulary import (
-    choose_fields,
-    value_hashes,
-    without_floods,
-)
+from blockboost.training.examples.sampling import Batches, Sample, find_neighbours
+from blockboost.training.fields.vocabulary import choose_fields, without_floods
 from blockboost.training.learners.planning import Planner
 
+_ANCHORS = 15_000  # sampled records whose neighbours are looked for
 _LARGEST_SCAN = 1e8  # comparisons
 
 
@@ -26,12 +22,7 @@ class Study:
     """Reads the input once more, for the neighbours of the sampled records."""
 
     def __init__(
-        self,
-        batches: sampling.Batches,
-        sample: sampling.Sample,
-        options: TrainingOptions,
-        labels: Labels,
-        progress: Progress,
+        self, batches: Batches, sample: Sample, options: TrainingOptions, labels: Labels, progress: Progress
     ) -> None:
         left, right, self.verdicts = labels.find(sample.named)
         self.labelled = PairSet(sample.named, left, right)
@@ -41,32 +32,24 @@ class Study:
 
         self.outline = outline = Outline(fields, self.sample, options)
         self.anchors = min(len(self.sample), _ANCHORS)
-        plan = Plan()
+        anchors, plan = self.sample.slice(0, self.anchors), Plan()
         if self.anchors * self.total > _LARGEST_SCAN:
-            planner = Planner(outline.vocabulary, outline.views, self.sample.slice(0, self.anchors))
+            planner = Planner(outline.vocabulary, outline.views, anchors)
             similarities = planner.similarities(*outline.made_up.sides())
             visits = max(30, 3e7 / self.total)
             plan = planner.plan(
                 similarities, np.ones(len(outline.made_up)), self.anchors, visits, 40, enough=0
             )
-        near = sampling.find_neighbours(
-            outline.scout(outline.weights, 29, plan),
-            self.sample.slice(0, self.anchors),
-            sample.positions[kept[: self.anchors]],
-            batches,
-            self.total,
-            NEIGHBOURS,
-            lambda done: progress("Finding likely duplicates", done, self.total),
-        )
-        self.near = PairSet(near.records, near.left, near.right)
+        model, positions = outline.scout(outline.weights, 29, plan), sample.positions[kept[: self.anchors]]
+        self.near = find_neighbours(model, anchors, positions, batches, self.total, NEIGHBOURS, progress)
+        self._judge_identifiers(fields, options)
 
-        values = value_hashes(outline.fields, near.records)
-        identifiers = find_identifiers(
-            outline.fields, near.records, values, self.anchors, self.total, near.left, near.right
+    def _judge_identifiers(self, fields: list[Field], options: TrainingOptions) -> None:
+        per_message, self.deciding = find_identifiers(
+            self.outline.fields, self.near, self.anchors, self.total
         )
-        self.deciding = identifiers.deciding
-        if identifiers.fleeting:
-            self.ignored |= dict.fromkeys(identifiers.fleeting, "new in every message")
+        if per_message:
+            self.ignored |= dict.fromkeys(per_message, "new in every message")
             self.outline = Outline(
                 [field for field in fields if field.name not in self.ignored], self.sample, options
             )

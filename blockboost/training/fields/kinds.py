@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from blockboost.options import KindName
+from blockboost.retries.stamps import UUID
 
 _MOST = 0.7  # dirty columns are of a kind without all of their values being so
 _DAY, _MONTH, _YEAR = r"(0?[1-9]|[12]\d|3[01])", r"(0?[1-9]|1[0-2])", r"(1[0-9]|2[01])\d\d"
@@ -24,7 +25,6 @@ _PHONE = re.compile(r"\(?\+?(\d[-\s./()]{0,3}){6,14}\d(\s*(x|ext\.?)\s*\d+)?")
 _DECIMAL = re.compile(r"[-+]?[^\w\s]?\s?(\d{1,3}([,.' ]\d{3})+|\d*)([.,]\d+)?(?<=\d)\s?([^\w\s]|[a-z]{3})?")
 _VECTOR = re.compile(r"[\[(]?\s*(-?\d+(\.\d+)?(e[-+]?\d+)?[,;\s]+){7,}-?\d+(\.\d+)?(e[-+]?\d+)?\s*[\])]?")
 _CODE = re.compile(r"(?=.*\d)([!-~]{1,64}|\w{1,4} \w{1,4})", re.ASCII)
-_UUID = re.compile(r"\{?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\}?")
 _TIME = re.compile(r".*\d:\d\d.*|1\d{9}(\d{3}){0,3}(\.\d+)?")
 
 
@@ -68,7 +68,7 @@ def phone_digits(distinct_values: Sequence[str]) -> int:
 
 
 def are_uuids(distinct_values: Sequence[str]) -> bool:
-    return _share(_UUID, _plain(distinct_values)) > _MOST
+    return _share(UUID, _plain(distinct_values)) > _MOST
 
 
 def are_times(distinct_values: Sequence[str]) -> bool:

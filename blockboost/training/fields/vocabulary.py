@@ -23,18 +23,7 @@ from blockboost.options import TrainingOptions
 from blockboost.records.batch import Records, find_column
 from blockboost.training.fields.kinds import infer_kind, phone_digits
 
-_NOTHING = (
-    "n/a",
-    "none",
-    "null",
-    "nil",
-    "nan",
-    "unknown",
-    "undefined",
-    "not available",
-    "not applicable",
-    "tbd",
-)
+_NOTHING = "n/a,none,null,nil,nan,unknown,undefined,not available,not applicable,tbd"
 _SEVERAL = 3  # a model keeps the hash of a token only if this many records have it
 _MOST_BYTES = 3_000_000  # of text to count tokens in
 _ROW_BITS = 20
@@ -55,10 +44,8 @@ def choose_fields(sample: Records, options: TrainingOptions) -> tuple[list[Field
         return found
 
     exact, kinds = set(map(find, options.exact)), {find(name): kind for name, kind in options.kinds.items()}
-    names = (
-        sample.fields
-        if options.fields is None
-        else dict.fromkeys([*map(find, options.fields), *sorted(exact)])
+    names = dict.fromkeys(
+        sample.fields if options.fields is None else [*map(find, options.fields), *sorted(exact)]
     )
     if len(names) > MOST_FIELDS:
         raise BlockBoostError(f"{len(names):,} fields are more than the limit of {MOST_FIELDS}; choose some")
@@ -73,20 +60,14 @@ def choose_fields(sample: Records, options: TrainingOptions) -> tuple[list[Field
         kind = kinds.get(name) or infer_kind(values)
         if name in exact and name not in kinds and kind == "phone" and all(map(str.isdecimal, values)):
             kind = "code"  # it may be an account number, whose every digit counts
-        fields.append(
-            Field(
-                name=name,
-                kind=kind,
-                exact=name in exact,
-                digits=phone_digits(values) if kind == "phone" else 9,
-            )
-        )
+        digits = phone_digits(values) if kind == "phone" else 9
+        fields.append(Field(name=name, kind=kind, exact=name in exact, digits=digits))
     if not fields:
         raise BlockBoostError("the records have no field with a value to match on")
     return sorted(fields, key=lambda field: field.kind == "vector"), ignored
 
 
-def value_hashes(fields: list[Field] | tuple[Field, ...], records: Records) -> np.ndarray:
+def value_hashes(fields: list[Field], records: Records) -> np.ndarray:
     """[record, field]; 0 where the value is missing."""
     return Hasher(Vocabulary(fields=tuple(fields))).run(records).values
 
@@ -110,7 +91,7 @@ def without_floods(fields: list[Field], sample: Records) -> np.ndarray:
 
 def find_placeholders(fields: list[Field], sample: Records) -> list[Field]:
     """Give each field the values that are no evidence: words for "nothing", and over-common ones."""
-    nothing = arrow.from_texts(_NOTHING)
+    nothing = arrow.from_texts(_NOTHING.split(","))
     listed = value_hashes(fields, Records(nothing, {field.name: nothing for field in fields}))
     values = value_hashes(fields, sample)
     values = values[distinct_rows(values)]  # a flood of one record does not make its values common
@@ -152,11 +133,7 @@ def _companions(column: np.ndarray, beside_placeholders: np.ndarray) -> np.ndarr
 def weigh_tokens(fields: list[Field], views: list[View], sample: Records) -> Vocabulary:
     """A token weighs its inverse document frequency."""
     sample = sample.take(distinct_rows(value_hashes(fields, sample)))
-    size = sum(
-        np.diff(arrow.flat_bytes([sample.column(field.name)], len(sample))[1][0])
-        for field in fields
-        if field.kind != "vector"
-    )
+    size = sum(arrow.byte_lengths(sample.fields[field.name]) for field in fields if field.kind != "vector")
     count = max(1, int(np.searchsorted(np.cumsum(size + np.zeros(len(sample))), _MOST_BYTES)))
     counted = [view for view in views if view.tokeniser not in ("vector", "sif")]
     hashed = Hasher(Vocabulary(fields=tuple(fields)), views=counted).run(sample.slice(0, count), tokens=True)

@@ -83,12 +83,9 @@ def to_words(
 ) -> tuple[Word, ...]:
     """Deal out the words so that the distance has the least noise; the heaviest come first."""
     counts = kept.astype(int)
+    # A value agrees or does not, so more bits say little about it.
+    noise = weights**2 / [4 if view.tokeniser == "value" else 1 for view in views]
     for _ in range(words - counts.sum()):
-        # A value agrees or does not, so more bits say little about it.
-        noise = [
-            share**2 / (4 if view.tokeniser == "value" else 1)
-            for view, share in zip(views, weights, strict=True)
-        ]
         counts[np.argmax(np.where(kept, noise / np.maximum(1, counts * (counts + 1)), -1))] += 1
     dealt = [
         Word(

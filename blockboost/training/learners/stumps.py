@@ -1,7 +1,7 @@
 """The paper's Algorithm 1, as printed: each round takes the one stump with the least weighted error."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from blockboost.hashing.encoder import feature_starts, features
 from blockboost.hashing.features import Hasher
 from blockboost.kernels.compiling import kernel
 from blockboost.model_file.parts import Block, Stump, Vocabulary
+from blockboost.options import Progress, no_progress
 from blockboost.records.batch import Records
 
 NON_MATCHES_PER_MATCH = 16
@@ -60,7 +61,7 @@ def algorithm_1(
     right: np.ndarray,
     is_match: np.ndarray,
     rounds: int,
-    report: Callable[[int], None] = lambda done: None,
+    progress: Progress = no_progress,
 ) -> list[tuple[int, float, float, float]]:
     """For values[feature, record], each round's feature, threshold, weight α′ and error ε."""
     distinct, spans = [], np.empty((len(values), len(left), 2), np.uint16)
@@ -82,7 +83,7 @@ def algorithm_1(
         shares *= np.where(together == is_match, math.exp(-weight), math.exp(weight))
         shares /= shares.sum()
         chosen.append((feature, distinct[feature][rank].item(), weight, error))
-        report(done + 1)
+        progress("Choosing stumps", done + 1, rounds)
     return chosen
 
 
@@ -92,14 +93,14 @@ def boost_stumps(
     pairs: tuple[Records, Records],
     rounds: int,
     rng: np.random.Generator,
-    report: Callable[[int], None],
+    progress: Progress,
 ) -> tuple[Stump, ...]:
     """Learn from these matches, and from random pairs of their records. The heaviest stumps come first."""
     count = len(pairs[0])
     values = features(Hasher(vocabulary, blocks).run(Records.concat(pairs), projections=True))
     left = np.tile(np.arange(count), 1 + NON_MATCHES_PER_MATCH)
     shifts = np.concatenate([np.zeros(count, int), rng.integers(1, max(2, count), len(left) - count)])
-    chosen = algorithm_1(values.T, left, count + (left + shifts) % count, shifts == 0, rounds, report)
+    chosen = algorithm_1(values.T, left, count + (left + shifts) % count, shifts == 0, rounds, progress)
     owners = sorted(feature_starts(list(blocks)).items(), key=lambda owner: owner[1])
     heaviest = max((weight for _, _, weight, _ in chosen), default=1)
     stumps = []

@@ -15,10 +15,8 @@ def boost_trees(
     log_odds, trees = np.zeros(len(labels)), []
     for _ in range(count):
         probability = sigmoid(log_odds)
-        gradient, curvature = (
-            importance * (labels - probability),
-            importance * probability * (1 - probability),
-        )
+        gradient = importance * (labels - probability)
+        curvature = importance * probability * (1 - probability)
         leaf, tests = np.zeros(len(labels), np.int64), []
         for level in range(depth):
             gains = np.stack([_gains(leaf * LEVELS + row, 2**level, gradient, curvature) for row in levels])

@@ -2,12 +2,7 @@
 
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.reader import LatestValues
-from blockboost_worker.stored.checkpoint import (
-    CHECKPOINT,
-    WORKER_PREFIX,
-    Checkpoint,
-    Checkpoints,
-)
+from blockboost_worker.stored.checkpoint import CHECKPOINT, WORKER_PREFIX, Checkpoint, Checkpoints
 from blockboost_worker.stored.envelope import ENVELOPE
 
 

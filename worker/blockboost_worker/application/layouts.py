@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Callable
 
-from blockboost.errors import BlockBoostError
+from blockboost import BlockBoostError
 from blockboost_worker.application.checkpoints import CheckpointReader
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.reader import LatestValues
@@ -12,7 +12,7 @@ from blockboost_worker.settings.application import WorkerSettings
 from blockboost_worker.stored.checkpoint import Checkpoint, Checkpoints
 from blockboost_worker.stored.journal import Marker, pack_marker
 from blockboost_worker.stored.layout import LAYOUT, Layout
-from blockboost_worker.stored.position import Position, Progress
+from blockboost_worker.stored.position import PartitionPosition, Position
 
 
 def read_layouts(app: Application) -> list[Layout]:
@@ -63,10 +63,8 @@ def _first_layout(app: Application, settings: WorkerSettings) -> Layout:
     places = app.cluster.places(settings.input)
     ends = app.cluster.ends(places, committed=True)
     skip = settings.backlog == "skip"
-    start = Position(
-        partitions={place: Progress(ends[place]) if skip else Progress() for place in places},
-        topic_ids={topic: facts.id for topic, facts in app.cluster.describe(settings.input).items()},
-    )
+    partitions = {place: PartitionPosition(ends[place]) if skip else PartitionPosition() for place in places}
+    start = Position(partitions, app.cluster.ids(settings.input))
     return Layout(0, settings.shards, start, ends if settings.backlog == "index" else {})
 
 

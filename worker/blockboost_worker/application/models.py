@@ -3,8 +3,8 @@
 import time
 import uuid
 
-from blockboost import Model
-from blockboost.errors import BlockBoostError
+from blockboost import BlockBoostError, Model
+from blockboost.kernels.arrow import in_parts
 from blockboost_worker.application.checkpoints import read_checkpoints
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.reader import LatestValues
@@ -45,8 +45,7 @@ class ModelTopic(LatestValues):
 
     def publish(self, model: Model, note: str = "") -> None:
         """Store a model without activating it. Only the newest `KEPT_MODELS` and those in use are kept."""
-        data = model.to_bytes()
-        chunks = [data[at : at + MAX_MESSAGE_BYTES] for at in range(0, len(data), MAX_MESSAGE_BYTES)]
+        chunks = list(in_parts(model.to_bytes(), MAX_MESSAGE_BYTES))
         publication = Publication(model.id, time.time(), len(chunks), note)
         stale = [key for old in self._stale() if old.model != model.id for key in _keys(old)]
         # The publication goes last, so whoever sees it has all its chunks.

@@ -1,8 +1,6 @@
 """Changes the number of shards. It can be run again after any failure."""
 
-import logging
-
-from blockboost.errors import BlockBoostError
+from blockboost import BlockBoostError
 from blockboost_worker.application.checkpoints import CheckpointReader
 from blockboost_worker.application.layouts import await_handover, propose_layout, read_layouts, write_marker
 from blockboost_worker.kafka.application import Application
@@ -11,8 +9,6 @@ from blockboost_worker.kafka.transactions import Committer
 from blockboost_worker.stored.checkpoint import CHECKPOINT, checkpoint_key
 from blockboost_worker.stored.journal import Reshard
 from blockboost_worker.stored.layout import Layout
-
-log = logging.getLogger(__name__)
 
 
 def reshard(app: Application, shards: int) -> None:

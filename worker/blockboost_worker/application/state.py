@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from confluent_kafka import Message
 
 from blockboost import Records
+from blockboost.kernels.arrow import in_parts
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.reader import TopicReader
 from blockboost_worker.kafka.writes import Write
@@ -25,5 +26,5 @@ def read_live_records(app: Application) -> Iterator[Records]:
             for messages in reader.read_to_end():
                 latest.update(zip(map(Message.key, messages), messages, strict=True))
         live = [message for message in latest.values() if message.value() is not None]
-        for start in range(0, len(live), 50_000):
-            yield from StateBatch.of(live[start : start + 50_000]).records()
+        for some in in_parts(live, 50_000):
+            yield from StateBatch.of(some).records()

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from blockboost.errors import BlockBoostError
+from blockboost import BlockBoostError
 from blockboost_worker.settings.application import ApplicationSettings
 
 

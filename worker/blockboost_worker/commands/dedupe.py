@@ -60,15 +60,14 @@ class Settings(FileModelSettings, EntityOptions, UniqueOptions):
 def run(settings: Settings) -> None:
     import numpy as np
 
-    from blockboost import Outcome
+    from blockboost import Outcome, Pairs
     from blockboost.entities.entities import Entities, ScoredPairs
     from blockboost.retries.advice import Advisor
-    from blockboost_worker.files.entities import write_entities
     from blockboost_worker.files.matching import match_file, read_file
     from blockboost_worker.files.modelling import model_for
     from blockboost_worker.files.output import check_destination, replacing
-    from blockboost_worker.files.pairs import PairWriter
     from blockboost_worker.files.records import RecordFile
+    from blockboost_worker.files.results import PairWriter, write_entities
     from blockboost_worker.files.unique import UniqueRows
 
     started = time.perf_counter()
@@ -86,12 +85,10 @@ def run(settings: Settings) -> None:
         else:
             batches = read_file(file, progress)
         if settings.out:
-            pairs = PairWriter(
-                outs[settings.out], model, scoped=scoped, min_probability=settings.min_probability
-            )
+            pairs = PairWriter(outs[settings.out], model, scoped=scoped)
         if settings.unique or settings.dropped:
             unique = stack.enter_context(UniqueRows(file, settings, outs, settings.unique, settings.dropped))
-        entities, advisor = Entities(settings), Advisor(settings)
+        entities, advisor = Entities(settings), Advisor(settings.unique_by, settings.unique_ignore)
         for batch in batches:
             counts["records"] += len(batch.records)
             if unique:
@@ -101,7 +98,7 @@ def run(settings: Settings) -> None:
             if (changes := batch.changes) is None:
                 continue
             if pairs:
-                pairs.write(batch.records, changes)
+                pairs.write(Pairs(model, batch.identities, changes).at_least(settings.min_probability))
             if settings.entities:
                 sequences = batch.first_row + np.arange(len(batch.records))
                 entities.apply(batch.identities, changes.outcomes, sequences, ScoredPairs.of(changes))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
+from blockboost.options import LIKELY
 from blockboost_worker.runtime.progress import progress_bars
 from blockboost_worker.settings.files import FileModelSettings
 
@@ -16,8 +17,6 @@ if TYPE_CHECKING:
 
 # The setting `json` hides a deprecated method of pydantic's.
 warnings.filterwarnings("ignore", 'Field name "json"')
-
-_LIKELY = 0.5
 
 
 class Settings(FileModelSettings):
@@ -62,7 +61,7 @@ def _figures(evaluation: "Evaluation") -> dict[str, Any]:
         **dataclasses.asdict(evaluation.scores()),
         "index_recall": evaluation.index_recall,
         "best": dataclasses.asdict(evaluation.best()),
-        "likely": dataclasses.asdict(evaluation.scores(min_probability=_LIKELY)),
+        "likely": dataclasses.asdict(evaluation.scores(min_probability=LIKELY)),
     }
 
 
@@ -78,7 +77,7 @@ def _in_words(evaluation: "Evaluation") -> dict[str, str]:
         "reduction ratio": f"{scores.reduction_ratio:.6f}",
         "H": f"{scores.h:.4f}",
         "best H up to δ": f"{best.h:.4f} at δ = {best.delta:.3f}",
-        f"F1 at probability {_LIKELY}": f"{evaluation.scores(min_probability=_LIKELY).f1:.4f}",
+        f"F1 at probability {LIKELY}": f"{evaluation.scores(min_probability=LIKELY).f1:.4f}",
         "index recall": f"{evaluation.index_recall:.4f} of the true pairs within δ",
     }
     if evaluation.ignored_matches:

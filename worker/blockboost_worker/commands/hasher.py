@@ -3,9 +3,7 @@
 from blockboost_worker.runtime.service import prepare_process
 from blockboost_worker.settings.application import ReadingSettings
 
-
-class Settings(ReadingSettings):
-    pass
+Settings = ReadingSettings
 
 
 def run(settings: Settings) -> None:

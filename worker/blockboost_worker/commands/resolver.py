@@ -3,9 +3,7 @@
 from blockboost_worker.runtime.service import prepare_process
 from blockboost_worker.settings.resolver import ResolverSettings
 
-
-class Settings(ResolverSettings):
-    pass
+Settings = ResolverSettings
 
 
 def run(settings: Settings) -> None:

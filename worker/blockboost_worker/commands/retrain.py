@@ -4,15 +4,14 @@ import contextlib
 import logging
 import time
 
-from blockboost.errors import BlockBoostError
+from blockboost import BlockBoostError
 from blockboost_worker.runtime.service import log_and_catch_signals
 from blockboost_worker.settings.retraining import RetrainSettings
 
 log = logging.getLogger(__name__)
 
 
-class Settings(RetrainSettings):
-    pass
+Settings = RetrainSettings
 
 
 def run(settings: Settings) -> None:

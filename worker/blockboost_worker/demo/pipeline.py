@@ -3,18 +3,20 @@
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import msgspec
-from confluent_kafka import OFFSET_BEGINNING, Consumer, Message, Producer, TopicPartition
+from confluent_kafka import Message, Producer
 
-from blockboost import Model
-from blockboost.errors import BlockBoostError
-from blockboost_worker.kafka.connection import client_config
+from blockboost import BlockBoostError, Model
+from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.feeder import Feeder
+from blockboost_worker.kafka.reader import TopicReader
+from blockboost_worker.kafka.topics import TopicSpec, ensure_topics
 from blockboost_worker.resolver.loop import ResolverLoop
 from blockboost_worker.settings.application import WorkerSettings
 from blockboost_worker.settings.resolver import ResolverSettings
@@ -32,10 +34,12 @@ _TIMEOUT_SECONDS = 10
 class Pipeline:
     """`entities` and `unique` hold what the resolver had committed at the last call of `new_pairs`."""
 
-    def __init__(self, resolver: ResolverLoop, running: "list[Future[None]]", events: Consumer) -> None:
-        self._resolver, self._running, self._events = resolver, running, events
+    def __init__(
+        self, resolver: ResolverLoop, running: "list[Future[None]]", readers: dict[str, TopicReader]
+    ) -> None:
+        self._resolver, self._running, self._readers = resolver, running, readers
         self._feeder = Feeder(resolver.settings, _INPUT)
-        self._unread: list[Message] = []
+        self._unread: dict[str, list[Message]] = defaultdict(list)
         self.entities: dict[str, str] = {}
         self.unique: set[str] = set()
         self._wait_for(resolver.ready.is_set)
@@ -55,18 +59,9 @@ class Pipeline:
 
     def new_pairs(self) -> list[PairEvent]:
         """The pairs committed since the last call."""
-        partitions = self._events.assignment()
-        ends = [self._events.get_watermark_offsets(each, _TIMEOUT_SECONDS)[1] for each in partitions]
-
-        def caught_up() -> bool:
-            positions = self._events.position(partitions)
-            return all(max(0, at.offset) >= end for at, end in zip(positions, ends, strict=True))
-
-        self._wait_for(caught_up)
-        messages, self._unread = self._unread, []
-        by_topic: dict[str | None, list[Message]] = defaultdict(list)
-        for message in messages:
-            by_topic[message.topic()].append(message)
+        by_topic, self._unread = self._unread, defaultdict(list)
+        for topic, reader in self._readers.items():
+            by_topic[topic] += chain.from_iterable(reader.read_to_end())
         self.unique.update(map(_key, by_topic[_UNIQUE]))
         self.entities |= {
             _key(each): msgspec.json.decode(each.value() or b"")["entity"] for each in by_topic[_ENTITIES]
@@ -74,18 +69,14 @@ class Pipeline:
         return [event for event in decode_events(by_topic[_OUTPUT]) if isinstance(event, PairEvent)]
 
     def _wait_for(self, done: Callable[[], bool]) -> None:
-        self._read_events(0)
-        while not done():
-            for stage in filter(Future.done, self._running):
+        while True:
+            for topic, reader in self._readers.items():
+                self._unread[topic] += reader.poll(_MOST_IN_FLIGHT, timeout=0)
+            if done():
+                return
+            for stage in wait(self._running, _POLL_SECONDS, FIRST_COMPLETED).done:
                 stage.result()
                 raise BlockBoostError("the demo's pipeline stopped early")
-            self._read_events(_POLL_SECONDS)
-
-    def _read_events(self, seconds: float) -> None:
-        for message in self._events.consume(_MOST_IN_FLIGHT, seconds):
-            if error := message.error():
-                raise BlockBoostError(f"the demo could not read its pairs: {error.str()}")
-            self._unread.append(message)
 
 
 def _key(message: Message) -> str:
@@ -96,27 +87,16 @@ def _key(message: Message) -> str:
 def embedded_pipeline(model: Model) -> Iterator[Pipeline]:
     broker = Producer({"test.mock.num.brokers": 1, "log_level": 2})
     (node,) = broker.list_topics(_INPUT, _TIMEOUT_SECONDS).brokers.values()
-    partitions = [
-        TopicPartition(topic, partition, OFFSET_BEGINNING)
-        for topic in (_OUTPUT, _ENTITIES, _UNIQUE)
-        for partition in broker.list_topics(topic, _TIMEOUT_SECONDS).topics[topic].partitions
-    ]
     place = {"bootstrap": f"{node.host}:{node.port}", "input": [_INPUT], "output": _OUTPUT}
     with ExitStack() as stack:
         path = Path(stack.enter_context(TemporaryDirectory())) / "demo.model"
         model.save(path)
         settings = WorkerSettings.from_layers(place, {"model": path})
-        config = client_config(
-            settings,
-            group_id="demo",
-            enable_auto_commit=False,
-            auto_offset_reset="error",
-            fetch_wait_max_ms=10,
-        )
-        events = stack.enter_context(closing(Consumer(config)))
-        events.assign(partitions)
+        app, topics = Application(settings, embedded=True), (_OUTPUT, _ENTITIES, _UNIQUE)
+        ensure_topics(app, list(map(TopicSpec, topics)))
+        readers = {topic: stack.enter_context(TopicReader(app, topic)) for topic in topics}
         stop, threads = threading.Event(), stack.enter_context(ThreadPoolExecutor(2))
         stack.callback(stop.set)
         answers = ResolverSettings.from_layers(place, {"entities": _ENTITIES, "unique": _UNIQUE})
         worker, resolver = Worker(settings, stop, embedded=True), ResolverLoop(answers, stop, embedded=True)
-        yield Pipeline(resolver, [threads.submit(worker.run), threads.submit(resolver.run)], events)
+        yield Pipeline(resolver, [threads.submit(worker.run), threads.submit(resolver.run)], readers)

@@ -8,6 +8,7 @@ from rich.console import Console
 
 import blockboost
 from blockboost import Model, Records
+from blockboost.options import LIKELY
 from blockboost_worker.demo import contacts
 from blockboost_worker.demo.pipeline import Pipeline, embedded_pipeline
 from blockboost_worker.display.terminal import console, facts, heading, plain, side_by_side, table
@@ -20,8 +21,6 @@ _CONTACTS_PER_SHOWN_PAIR = 250
 _SHOWN_MEMBERS = 4
 _SHOWN_FIELDS = ("first_name", "last_name", "phone", "city")
 _READING_SECONDS = 1.2
-_LIKELY = 0.5
-
 Messages = list[tuple[str, bytes]]
 
 
@@ -33,11 +32,8 @@ def run_demo(count: int, seed: int) -> None:
     messages = [(contact["id"], msgspec.json.encode(contact)) for contact in made.to_pylist()]
     slow = _SHOWN_PAIRS * _CONTACTS_PER_SHOWN_PAIR
 
-    out.print(
-        heading(
-            f"2. Streaming {count:,} other contacts through worker and resolver, on an embedded Kafka broker"
-        )
-    )
+    route = "through worker and resolver, on an embedded Kafka broker"
+    out.print(heading(f"2. Streaming {count:,} other contacts {route}"))
     with embedded_pipeline(model) as pipeline:
         pairs = _stream_slowly(out, pipeline, messages[:slow], records)
         with progress_bars() as progress:
@@ -68,7 +64,7 @@ def _stream_slowly(out: Console, pipeline: Pipeline, messages: Messages, records
         found = pipeline.new_pairs()
         pairs += found
         likely = sorted(
-            (pair for pair in found if pair.probability >= _LIKELY), key=lambda pair: pair.distance
+            (pair for pair in found if pair.probability >= LIKELY), key=lambda pair: pair.distance
         )
         if likely:
             # The nearest pairs are plain copies, which show nothing.
@@ -113,13 +109,13 @@ def _show_result(
 ) -> None:
     truth = set(map(frozenset, matches))
     found = truth & {frozenset((pair.left, pair.right)) for pair in pairs}
-    likely = {frozenset((pair.left, pair.right)) for pair in pairs if pair.probability >= _LIKELY}
+    likely = {frozenset((pair.left, pair.right)) for pair in pairs if pair.probability >= LIKELY}
     precision = len(likely & truth) / max(1, len(likely))
     out.print(heading("4. The pairs, checked against the duplicates that were planted"))
     figures = {
         "throughput": f"{rate:,.0f} records/s, with the broker and every stage in one process",
         "recall": f"{len(found) / len(truth):.1%} of {len(truth):,} true pairs",
         "pairs per record": f"{len(pairs) / count:.2f}",
-        "precision": f"{precision:.1%} of {len(likely):,} pairs with probability {_LIKELY} or more",
+        "precision": f"{precision:.1%} of {len(likely):,} pairs with probability {LIKELY} or more",
     }
     out.print(facts(figures))

@@ -1,6 +1,7 @@
 """A model in words: what it inferred, what to expect of it, and where it hesitates."""
 
 from collections.abc import Iterable
+from itertools import takewhile
 
 import numpy as np
 from rich.console import Console
@@ -78,9 +79,10 @@ def show_bounds(out: Console, model: Model) -> None:
 
 def show_borderline_pairs(out: Console, model: Model, batches: Iterable[Records]) -> None:
     """The pairs among the first records whose probability is nearest to a half."""
-    records = _first_records(batches)
-    pairs = Deduplicator(model).add(records)
-    found = pairs.to_arrow()
+    first: list[Records] = []
+    first.extend(takewhile(lambda _: sum(map(len, first)) < _BORDERLINE_RECORDS, batches))
+    records = Records.concat(first)
+    found = Deduplicator(model).add(records).to_arrow()
     if not len(found):
         return
     row_of = {identity: row for row, identity in enumerate(records.identities().to_pylist())}
@@ -93,12 +95,3 @@ def show_borderline_pairs(out: Console, model: Model, batches: Iterable[Records]
         )
         out.print(f"\n distance {pair['distance']:.2f}, probability {pair['probability']:.2f}")
         out.print(side_by_side(left, right, pair["evidence"]))
-
-
-def _first_records(batches: Iterable[Records]) -> Records:
-    kept: list[Records] = []
-    for batch in batches:
-        kept.append(batch)
-        if sum(map(len, kept)) >= _BORDERLINE_RECORDS:
-            break
-    return Records.concat(kept)

@@ -4,16 +4,15 @@ import math
 
 from rich.console import Console
 
-from blockboost import Deduplicator, Model, Records
+from blockboost import Comparison, Deduplicator, Model, Records
 from blockboost.deduplicator import EVIDENCE
-from blockboost.model import Comparison
 from blockboost.records.batch import split_identities
 from blockboost_worker.display.terminal import facts, heading, side_by_side
 
 
 def show_pair(out: Console, model: Model, left: Records, right: Records) -> None:
     comparison = model.compare(model.encode(left), model.encode(right))
-    fields = model.evidence_fields
+    fields = model.field_names
     evidence = {field: EVIDENCE[said] for field, said in zip(fields, comparison.evidence[0], strict=True)}
     distances = {
         field: "" if math.isnan(distance) else f"{distance:.2f}"

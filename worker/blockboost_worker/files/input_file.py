@@ -15,7 +15,8 @@ from typing import Any
 import chardet
 import pyarrow as pa
 
-from blockboost.errors import BlockBoostError
+from blockboost import BlockBoostError
+from blockboost.records.tables import Table
 
 BLOCK_CHARACTERS = 1 << 21
 MAX_LINE_CHARACTERS = 1 << 24
@@ -116,3 +117,11 @@ class Source:
                 yield io.TextIOWrapper(stream, self.encoding), file
             except UnicodeError:
                 raise self.error(f"not valid {self.encoding}; give --encoding, such as cp1252") from None
+
+
+@dataclass(frozen=True)
+class Chunk:
+    table: Table
+    """The rows with their nesting and their types."""
+    json_lines: str | None = None
+    """Their text, if they came as JSON Lines. It may also hold blank lines."""

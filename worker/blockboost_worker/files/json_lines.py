@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json as arrow_json
 
+from blockboost.kernels.arrow import in_parts
 from blockboost.records.flattening import MAX_DEPTH
-from blockboost_worker.files.chunk import Chunk
-from blockboost_worker.files.input_file import Block, Source
+from blockboost_worker.files.input_file import Block, Chunk, Source
 
 MAX_ARRAY_CHARACTERS = 1 << 28
 _ARRAY_BATCH = 20_000
@@ -36,8 +36,7 @@ def read_json_array(source: Source) -> Iterator[Chunk]:
     rows = _loads(source, text, 1, "not valid JSON")
     if not all(isinstance(row, dict) for row in rows):
         raise source.error("each item of the array must be a JSON object")
-    for start in range(0, len(rows), _ARRAY_BATCH):
-        yield Chunk(rows[start : start + _ARRAY_BATCH])
+    yield from map(Chunk, in_parts(rows, _ARRAY_BATCH))
 
 
 def _parse_regular(block: Block) -> pa.Table | None:

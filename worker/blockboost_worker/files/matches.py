@@ -1,27 +1,24 @@
 """A file of labelled pairs."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from blockboost.records.batch import SEPARATOR, find_column
 from blockboost_worker.files.records import Columns, RecordFile
 
 _VERDICTS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
-Pair = tuple[str, str]
 
-
-@dataclass(frozen=True)
-class Labels:
+class Labels(NamedTuple):
     """Pairs of ids, or of identities where the file names sources or scopes."""
 
-    matches: list[Pair] = field(default_factory=list)
-    non_matches: list[Pair] = field(default_factory=list)
+    matches: list[tuple[str, str]]
+    non_matches: list[tuple[str, str]]
 
 
 def read_labels(path: Path) -> Labels:
     """Reads `left` and `right`, or a file's only two columns. A `match` or `label` column may say no."""
-    file, labels = RecordFile(path), Labels()
+    file, labels = RecordFile(path), Labels([], [])
     sides = [find_column("left", file.names), find_column("right", file.names)]
     if None in sides:
         if len(file.names) != 2:

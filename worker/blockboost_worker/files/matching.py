@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 
 from blockboost import Changes, Index, Model, Outcome, Records
+from blockboost.options import Progress
 from blockboost.unique.values import Values
-from blockboost_worker.files.chunk import Chunk
+from blockboost_worker.files.input_file import Chunk
 from blockboost_worker.files.records import RecordFile
-from blockboost_worker.runtime.progress import Report
 
 T = TypeVar("T")
 
@@ -34,7 +34,7 @@ class Batch:
         return self.known_values or self.file.values_of(self.chunk)
 
 
-def read_file(file: RecordFile, progress: Report) -> Iterator[Batch]:
+def read_file(file: RecordFile, progress: Progress) -> Iterator[Batch]:
     """Each batch in the file's order, without pairs. Its records have no fields."""
 
     def batches() -> Iterator[Batch]:
@@ -46,7 +46,7 @@ def read_file(file: RecordFile, progress: Report) -> Iterator[Batch]:
     return _ahead(batches())
 
 
-def match_file(file: RecordFile, model: Model, progress: Report | None = None) -> Iterator[Batch]:
+def match_file(file: RecordFile, model: Model, progress: Progress | None = None) -> Iterator[Batch]:
     """Each batch with its pairs, in the file's order."""
 
     def batches() -> Iterator[Batch]:

@@ -5,17 +5,18 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import blockboost
-from blockboost import Model, Records, TrainingOptions
-from blockboost.errors import BlockBoostError
-from blockboost_worker.files.matches import Labels, read_labels
+from blockboost import BlockBoostError, Model, Records, TrainingOptions
+from blockboost.options import Progress
+from blockboost_worker.files.matches import read_labels
 from blockboost_worker.files.records import RecordFile
-from blockboost_worker.runtime.progress import Report
 from blockboost_worker.settings.files import FileModelSettings, FileSettings
 
 _APPLY_TO_ANY_MODEL = {"delta", "top", "link"}
 
 
-def model_for(file: RecordFile, settings: FileModelSettings, labels: Path | None, progress: Report) -> Model:
+def model_for(
+    file: RecordFile, settings: FileModelSettings, labels: Path | None, progress: Progress
+) -> Model:
     if settings.model is None:
         size = sum(map(len, file.batches(progress, "Counting")))
         if not size:
@@ -29,8 +30,7 @@ def model_for(file: RecordFile, settings: FileModelSettings, labels: Path | None
             f"With --model nothing is trained, so {', '.join(map(settings.label, idle))} has no effect.",
             file=sys.stderr,
         )
-    overrides = {name: getattr(settings, name) for name in given & {"delta", "top"}}
-    return model.replace(**overrides) if overrides else model
+    return model.replace(settings.delta, settings.top if "top" in given else None)
 
 
 def fit_to_file(model: Model, file: RecordFile, settings: FileSettings) -> None:
@@ -54,13 +54,10 @@ def _are_serial_numbers(values: list[str]) -> bool:
 
 
 def train(
-    batches: Callable[[], Iterator[Records]], options: TrainingOptions, labels: Path | None, progress: Report
+    batches: Callable[[], Iterator[Records]],
+    options: TrainingOptions,
+    labels: Path | None,
+    progress: Progress,
 ) -> Model:
-    known = read_labels(labels) if labels else Labels()
-    return blockboost.train(
-        batches,
-        options,
-        matches=known.matches or None,
-        non_matches=known.non_matches or None,
-        progress=progress,
-    )
+    matches, non_matches = read_labels(labels) if labels else (None, None)
+    return blockboost.train(batches, options, matches=matches, non_matches=non_matches, progress=progress)

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from blockboost.errors import BlockBoostError
+from blockboost import BlockBoostError
 from blockboost.kernels import arrow
 from blockboost_worker.files.input_file import COMPRESSIONS
 

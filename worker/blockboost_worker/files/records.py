@@ -7,20 +7,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from blockboost.errors import BlockBoostError
-from blockboost.kernels import arrow
-from blockboost.records.batch import Records, find_column, nested_columns
+from blockboost import BlockBoostError, Records
+from blockboost.options import Progress
+from blockboost.records.batch import find_column, nested_columns
 from blockboost.records.tables import text_columns
 from blockboost.unique.values import Values
-from blockboost_worker.files.chunk import Chunk
 from blockboost_worker.files.csv_layout import Layout, find_layout
 from blockboost_worker.files.delimited import read_delimited, unique_names
-from blockboost_worker.files.input_file import Source
-from blockboost_worker.runtime.progress import Report
+from blockboost_worker.files.input_file import Chunk, Source
 from blockboost_worker.settings.files import FileSettings
 
 Columns = dict[str, pa.Array]
@@ -66,11 +63,8 @@ class RecordFile:
     @cached_property
     def role_columns(self) -> list[str | None]:
         """The columns of ids, sources and scopes."""
-        return [
-            self.id_column,
-            self._find(self.settings.link, "--link"),
-            self._find(self.settings.scope, "--scope"),
-        ]
+        link, scope = self._find(self.settings.link, "--link"), self._find(self.settings.scope, "--scope")
+        return [self.id_column, link, scope]
 
     def all_names(self) -> list[str]:
         """Every column of the file. Unless a header names them, this reads it."""
@@ -91,7 +85,9 @@ class RecordFile:
         with self._named_in_errors():
             return Values.of(chunk.table).with_id(id_column)
 
-    def numbered_chunks(self, progress: Report | None = None, stage: str = "") -> Iterator[tuple[int, Chunk]]:
+    def numbered_chunks(
+        self, progress: Progress | None = None, stage: str = ""
+    ) -> Iterator[tuple[int, Chunk]]:
         """Each chunk that has rows, after the number of its first."""
         done = 0
         for chunk in self.chunks():
@@ -101,26 +97,23 @@ class RecordFile:
                 yield done, chunk
                 done += count
 
-    def batches(self, progress: Report | None = None, stage: str = "Reading") -> Iterator[Records]:
+    def batches(self, progress: Progress | None = None, stage: str = "Reading") -> Iterator[Records]:
         for first_row, chunk in self.numbered_chunks(progress, stage):
             yield self.to_records(self.columns_of(chunk), first_row, len(chunk.table))
 
-    def read(self, progress: Report | None = None) -> Records:
+    def read(self, progress: Progress | None = None) -> Records:
         return Records.concat(list(self.batches(progress)))
 
     def to_records(self, columns: Columns, first_row: int, rows: int) -> Records:
         roles = self.role_columns
-        ids, sources, scopes = (_trimmed(columns, name, rows) if name else None for name in roles)
-        if ids is None:
-            ids = arrow.from_numbers(np.arange(first_row, first_row + rows)).cast(pa.string())
-        blank = np.flatnonzero(arrow.byte_lengths(ids) == 0)
-        if len(blank):
+        known = {self._renames.get(name, name): columns[name] for name in columns if name not in roles}
+        known |= {name: _trimmed(columns, name, rows) for name in roles if name}
+        try:
+            return Records.from_columns(known, rows, roles[0] or "", roles[1], roles[2], first_row)
+        except BlockBoostError as error:
             raise self.source.error(
-                f"record {first_row + blank[0] + 1:,} has no {self.id_column}; "
-                "name another column with --id, or number the rows with --id ''"
-            )
-        fields = {self._renames.get(name, name): columns[name] for name in columns if name not in roles}
-        return Records(ids, fields, sources, scopes)
+                f"{error}; name another column with --id, or number the rows with --id ''"
+            ) from None
 
     def expect_fields(self, fields: Collection[str]) -> None:
         """Read a column such as `First Name` as the field `first_name`, and say which fields are absent."""

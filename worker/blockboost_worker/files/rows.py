@@ -11,11 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from blockboost.errors import BlockBoostError
+from blockboost import BlockBoostError
 from blockboost.kernels import arrow
 from blockboost.records.tables import text_columns
-from blockboost_worker.files.chunk import Chunk
-from blockboost_worker.files.input_file import COMPRESSIONS
+from blockboost_worker.files.input_file import COMPRESSIONS, Chunk
 from blockboost_worker.files.output import CsvWriter
 from blockboost_worker.files.records import RecordFile
 

@@ -9,8 +9,7 @@ import msgspec
 import numpy as np
 from confluent_kafka import Consumer, TopicPartition
 
-from blockboost import Model
-from blockboost.errors import BlockBoostError
+from blockboost import BlockBoostError, Model
 from blockboost.kernels.arrow import as_numpy
 from blockboost_worker.input.reader import InputReader
 from blockboost_worker.kafka.application import Application
@@ -19,10 +18,7 @@ from blockboost_worker.runtime import metrics
 from blockboost_worker.settings.application import WorkerSettings
 from blockboost_worker.settings.durations import milliseconds
 from blockboost_worker.stored.frame import Frame, merge
-from blockboost_worker.stored.journal import (
-    Marker,
-    unpack_entry,
-)
+from blockboost_worker.stored.journal import Marker, unpack_entry
 from blockboost_worker.stored.layout import Layout
 from blockboost_worker.stored.position import Place, Position, Span
 
@@ -80,13 +76,8 @@ class JournalSource:
         self._settings = settings
         self._position = position
         self._place = (app.topics.journal, 0)
-        self._reader = TopicReader(
-            app,
-            app.topics.journal,
-            [0],
-            {0: position.journal_offset},
-            group=f"{app.name}.shard-{settings.shard}",
-        )
+        start, group = {0: position.journal_offset}, f"{app.name}.shard-{settings.shard}"
+        self._reader = TopicReader(app, app.topics.journal, [0], start, group)
         self._gap_since: dict[Place, float] = {}
         self.consumer: Consumer = self._reader.consumer
 

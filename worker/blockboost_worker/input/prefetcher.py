@@ -4,11 +4,7 @@ import contextlib
 import queue
 import threading
 
-from blockboost_worker.input.batches import (
-    Batch,
-    InputSource,
-    JournalSource,
-)
+from blockboost_worker.input.batches import Batch, InputSource, JournalSource
 from blockboost_worker.kafka.reader import commit_offsets
 from blockboost_worker.runtime import metrics
 from blockboost_worker.runtime.timers import Every, ProgressReport

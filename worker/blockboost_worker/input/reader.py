@@ -5,12 +5,11 @@ import time
 from collections.abc import Mapping
 
 import numpy as np
-import pyarrow.compute as pc
+import pyarrow as pa
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Message, TopicPartition
 
-from blockboost import Model
-from blockboost.errors import BlockBoostError
-from blockboost.kernels.arrow import as_list, as_numpy
+from blockboost import BlockBoostError, Model
+from blockboost.kernels.arrow import as_numpy
 from blockboost_worker.input.rows import Intake
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.connection import fetch_metadata
@@ -18,7 +17,7 @@ from blockboost_worker.kafka.reader import consume, offset_of, place_of
 from blockboost_worker.runtime import metrics
 from blockboost_worker.runtime.timers import Every
 from blockboost_worker.settings.application import ReadingSettings
-from blockboost_worker.stored.frame import Frame
+from blockboost_worker.stored.frame import Frame, rows_by_place
 from blockboost_worker.stored.position import Place, Position, Span
 
 log = logging.getLogger(__name__)
@@ -46,14 +45,10 @@ class InputReader:
         self._settings = settings
         self.model = model
         """Only its fields are decoded into columns. Any thread may change it."""
-        self._topic_ids = {topic: facts.id for topic, facts in app.cluster.describe(settings.input).items()}
-        self._refuse_remade(position.topic_ids, settings.accept_input_loss)
+        self._topic_ids = app.cluster.ids(settings.input)
+        self._refuse_recreated(position.topic_ids, settings.accept_input_loss)
         self.start = position.with_topic_ids(self._topic_ids)
-        policies = {
-            topic: config["cleanup.policy"] for topic, config in app.cluster.configs(settings.input).items()
-        }
-        compacted = {topic for topic, policy in policies.items() if "compact" in policy}
-        self._intake = Intake(settings, compacted, position.memory, app.pause)
+        self._intake = Intake(settings, app.cluster.compacted(settings.input), position.memory, app.pause)
         self._silent_until = dict(silent_until or {})
         self._topic_check = Every(_TOPIC_CHECK_SECONDS)
         self._assign_all = False
@@ -102,7 +97,7 @@ class InputReader:
             with metrics.STAGE_SECONDS.labels("decode").time():
                 table, records, timely = self._intake.read(messages, model.field_names)
             rows = {"rows": table, "records": records, "model": model.id}
-            reached = _reached(Frame(table), timely)
+            reached = _reached(table, timely)
         spans = self._spans(reached, ends)
         if silent and not self._in_backlog():
             self.assign(self.offsets)
@@ -170,14 +165,13 @@ class InputReader:
         return kept, {place: min(end, limits[place]) for place, end in ends.items() if place in limits}
 
     def _check_topics(self) -> None:
-        facts = self._app.cluster.describe(self._settings.input)
-        self._refuse_remade({topic: each.id for topic, each in facts.items()}, accepted=False)
-        places = [(topic, partition) for topic, each in facts.items() for partition in range(each.partitions)]
+        places = self._app.cluster.places(self._settings.input)
+        self._refuse_recreated(self._app.cluster.ids(self._settings.input), accepted=False)
         if self._assign_all and len(places) > len(self.offsets):
             log.info("Reading %d new input partitions", len(places) - len(self.offsets))
             self.assign({place: self.offsets.get(place, OFFSET_BEGINNING) for place in places})
 
-    def _refuse_remade(self, topic_ids: Mapping[str, str], accepted: bool) -> None:
+    def _refuse_recreated(self, topic_ids: Mapping[str, str], accepted: bool) -> None:
         for topic, present in self._topic_ids.items():
             if topic_ids.get(topic, present) != present and not accepted:
                 raise BlockBoostError(
@@ -186,19 +180,11 @@ class InputReader:
                 )
 
 
-def _reached(frame: Frame, timely: np.ndarray) -> dict[Place, tuple[int, int | None]]:
+def _reached(rows: pa.RecordBatch, timely: np.ndarray) -> dict[Place, tuple[int, int | None]]:
     """Each partition's next offset and its newest trusted event time."""
-    topics = pc.dictionary_encode(frame.rows["topic"])
-    names = as_list(topics.dictionary)
-    lanes = as_numpy(frame.rows["partition"]).astype(np.int64) * len(names) + as_numpy(topics.indices)
-    never = np.iinfo(np.int64).min
-    ends, newest = np.full((2, lanes.max() + 1), never)
-    np.maximum.at(ends, lanes, as_numpy(frame.rows["offset"]) + 1)
-    np.maximum.at(newest, lanes, np.where(timely, as_numpy(frame.rows["time"]), never))
+    offsets, times = as_numpy(rows["offset"]), as_numpy(rows["time"]) * timely
+    by_place = rows_by_place(rows["topic"], as_numpy(rows["partition"]))
     return {
-        (names[lane % len(names)], lane // len(names)): (
-            int(ends[lane]),
-            None if newest[lane] == never else int(newest[lane]),
-        )
-        for lane in np.flatnonzero(ends != never).tolist()
+        place: (int(offsets[some].max()) + 1, int(times[some].max()) or None)
+        for place, some in by_place.items()
     }

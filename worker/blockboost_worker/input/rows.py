@@ -9,8 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from confluent_kafka import Message
 
-from blockboost import Records
-from blockboost.errors import BlockBoostError
+from blockboost import BlockBoostError, Records
 from blockboost_worker.messages.causes import Cause
 from blockboost_worker.messages.decoder import Decoder
 from blockboost_worker.settings.application import ReadingSettings
@@ -29,7 +28,7 @@ class Intake:
     ) -> None:
         self._settings = settings
         self._memory = INPUT_MEMORY.unpack(memory) if memory else InputMemory()
-        self._decoder = Decoder(settings, compacted, self._memory.topics, pause)
+        self._decoder = Decoder(settings, compacted, pause, self._memory.topics)
         self._topics = pa.array(settings.input, pa.string())
 
     def memory(self) -> bytes:
@@ -41,8 +40,7 @@ class Intake:
         """One row and record for each message, and which rows have an event time that can be trusted."""
         decoded = self._decoder.decode(messages, fields)
         identities = decoded.records.identities()
-        payloads = pa.array(decoded.payloads, pa.large_binary())
-        dead = decoded.dead
+        payloads, dead = list(decoded.payloads), decoded.dead
         self._judge(messages, dead)
 
         good = np.ones(len(messages), bool)
@@ -51,11 +49,8 @@ class Intake:
             good[list(dead)] = False
             causes = pa.array([dead[row].value if row in dead else None for row in range(len(messages))])
             identities = pc.if_else(good, identities, "")
-            kept = list(decoded.payloads)
             for row in dead:
-                kept[row] = pack_original(messages[row])
-            payloads = pa.array(kept, pa.large_binary())
-
+                payloads[row] = pack_original(messages[row])
         # A time in the future would expire everything else, and its own record never.
         now = int(time.time() * 1000)
         timely = decoded.times <= now + _CLOCK_SKEW_MS
@@ -67,7 +62,7 @@ class Intake:
             np.where(timely, decoded.times, now),
             decoded.deletes & good,
             causes,
-            payloads,
+            pa.array(payloads, pa.large_binary()),
         ]
         return pa.record_batch(columns, ROWS), decoded.records, good & timely & (decoded.times > 0)
 

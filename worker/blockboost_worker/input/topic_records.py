@@ -1,13 +1,12 @@
 """The records that the input topics hold now, for training."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 from confluent_kafka import Message
 
-from blockboost.errors import BlockBoostError
-from blockboost.records.batch import Records
+from blockboost import BlockBoostError, Records
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.reader import TopicReader
 from blockboost_worker.messages.causes import Cause
@@ -19,13 +18,6 @@ from blockboost_worker.settings.messages import MessageSettings
 _KEPT_BYTES = 256 << 20
 _BATCH_MESSAGES = 20_000
 _OFFSET_BITS = 44
-
-
-def input_decoder(app: Application, topics: list[str], pause: Callable[[float], None]) -> Decoder:
-    """A new decoder, ready for these of the input topics."""
-    configs = app.cluster.configs(topics)
-    compacted = {topic for topic, config in configs.items() if "compact" in config["cleanup.policy"]}
-    return Decoder(app.settings, compacted, pause=pause)
 
 
 class TopicRecords:
@@ -77,7 +69,9 @@ class TopicRecords:
 
     def _read(self, dead: Counter[Cause]) -> Iterator[tuple[Records, np.ndarray]]:
         """All but the dead letters, each with a number for its message's place, or -1 for a delete."""
-        decoder = input_decoder(self._app, self._app.settings.input, self._app.pause)
+        decoder = Decoder(
+            self._app.settings, self._app.cluster.compacted(self._app.settings.input), self._app.pause
+        )
         # One partition after another, because training needs the same order in every pass.
         for number, (topic, partition) in enumerate(self._ends):
             for messages in self._batches(topic, partition):

@@ -6,17 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any, TypeVar
 
-from confluent_kafka import (
-    Consumer,
-    Producer,
-)
+from confluent_kafka import Consumer, Producer
 
 from blockboost_worker.kafka.cluster import Cluster
-from blockboost_worker.kafka.connection import (
-    TRANSACTION_SECONDS,
-    new_consumer,
-    new_producer,
-)
+from blockboost_worker.kafka.connection import TRANSACTION_SECONDS, new_consumer, new_producer
 from blockboost_worker.runtime.health import HEALTH
 from blockboost_worker.runtime.service import Stopped
 from blockboost_worker.settings.application import ApplicationSettings

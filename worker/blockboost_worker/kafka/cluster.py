@@ -9,7 +9,7 @@ from typing import TypeVar
 from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicCollection, TopicPartition
 from confluent_kafka.admin import ConfigResource, OffsetSpec, ResourceType
 
-from blockboost.errors import BlockBoostError
+from blockboost import BlockBoostError
 from blockboost_worker.kafka.connection import REQUEST_SECONDS, connect
 from blockboost_worker.kafka.retries import refuse_if_permanent, retry
 from blockboost_worker.runtime.health import HEALTH
@@ -54,11 +54,8 @@ class Cluster:
         def ask_embedded() -> dict[str, TopicFacts]:
             # It has no controller to describe topics, and so no topic ids.
             known = self.admin.list_topics(timeout=REQUEST_SECONDS).topics
-            return {
-                name: TopicFacts("", len(known[name].partitions))
-                for name in names.topic_names
-                if name in known
-            }
+            found = known.keys() & names.topic_names
+            return {name: TopicFacts("", len(known[name].partitions)) for name in found}
 
         def ask() -> dict[str, TopicFacts]:
             found = {}
@@ -84,9 +81,12 @@ class Cluster:
             f"the topic {missing[0]} does not exist: check its name, or whether it was deleted"
         )
 
+    def ids(self, topics: Collection[str]) -> dict[str, str]:
+        return {topic: facts.id for topic, facts in self.describe(topics).items()}
+
     def recreated(self, ids: Mapping[str, str]) -> list[str]:
         """Those of the topics that no longer have these ids, because they were deleted and made again."""
-        return [topic for topic, facts in self.describe(ids).items() if facts.id != ids[topic]]
+        return [topic for topic, id in self.ids(ids).items() if id != ids[topic]]
 
     def places(self, topics: Collection[str]) -> list[Place]:
         facts = self.describe(topics)
@@ -105,6 +105,11 @@ class Cluster:
             }
 
         return self.retry_until_answered("reading topic settings", ask)
+
+    def compacted(self, topics: Iterable[str]) -> set[str]:
+        return {
+            topic for topic, config in self.configs(topics).items() if "compact" in config["cleanup.policy"]
+        }
 
     def ends(self, places: Iterable[Place], committed: bool = False) -> dict[Place, int]:
         """The next offset of each partition; with `committed`, that of its first open transaction."""

@@ -5,15 +5,10 @@ import re
 import time
 from typing import Any
 
-from confluent_kafka import (
-    Consumer,
-    KafkaError,
-    KafkaException,
-    Producer,
-)
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
-from blockboost.errors import BlockBoostError
+from blockboost import BlockBoostError
 from blockboost_worker.settings.connection import ConnectionSettings, with_secrets
 
 CONNECT_SECONDS = 10
@@ -36,23 +31,21 @@ _CONSUMER_GUARANTEES = {
     "auto.offset.reset": "error",
     "isolation.level": "read_committed",
 }
-_NOT_DOTTED = ("on_delivery", "on_commit", "logger", "log_level")
 _UNDERSCORED = {"log.level": "log_level", "enable.sasl.queue": "enable_sasl_queue"}
 
 
-def client_config(settings: ConnectionSettings, **fixed: Any) -> dict[str, Any]:
-    """A client's configuration. `fixed` wins over the user's settings; write its dots as underscores."""
-    callbacks = {name: value for name, value in fixed.items() if name.endswith("_cb") or name in _NOT_DOTTED}
-    dotted = {name.replace("_", "."): value for name, value in fixed.items() if name not in callbacks}
+def client_config(settings: ConnectionSettings) -> dict[str, Any]:
+    """The user's own librdkafka settings, over our defaults."""
     passed = {_UNDERSCORED.get(name, name): value for name, value in with_secrets(settings.kafka).items()}
     # Level 2 keeps librdkafka's own lines, one for each failed connection, off the terminal.
     defaults = {"client.id": "blockboost", "log_level": 7 if "debug" in passed else 2}
-    return defaults | passed | {"bootstrap.servers": settings.bootstrap} | dotted | callbacks
+    return defaults | passed | {"bootstrap.servers": settings.bootstrap}
 
 
 def new_consumer(settings: ConnectionSettings, group: str, pace: dict[str, Any]) -> Consumer:
-    fixed = {**_CONSUMER_GUARANTEES, "group.id": group}
-    return Consumer(_PACE | _CONSUMER_PACE | pace | client_config(settings, **fixed))
+    return Consumer(
+        _PACE | _CONSUMER_PACE | pace | client_config(settings) | _CONSUMER_GUARANTEES | {"group.id": group}
+    )
 
 
 def new_producer(
@@ -64,7 +57,7 @@ def new_producer(
         # A commit sends at once, so lingering only makes it one request for each partition.
         pace |= {"transaction.timeout.ms": 1000 * transaction_seconds, "linger.ms": 500}
         fixed |= {"transactional.id": transactional_id}
-    return Producer(pace | client_config(settings, **fixed))
+    return Producer(pace | client_config(settings) | fixed)
 
 
 def connect(settings: ConnectionSettings) -> AdminClient:
@@ -76,7 +69,7 @@ def connect(settings: ConnectionSettings) -> AdminClient:
             errors[:] = [error]
 
     try:
-        admin = AdminClient(client_config(settings, error_cb=note))
+        admin = AdminClient(client_config(settings) | {"error_cb": note})  # type: ignore[arg-type]
     except KafkaException as error:
         raise BlockBoostError(f"--kafka: {_one_line(error.args[0].str())}") from None
     deadline = time.monotonic() + CONNECT_SECONDS

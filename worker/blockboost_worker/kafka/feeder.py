@@ -5,7 +5,7 @@ import time
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 from confluent_kafka.admin import NewTopic
 
-from blockboost.errors import BlockBoostError
+from blockboost import BlockBoostError
 from blockboost_worker.kafka.connection import client_config, connect
 from blockboost_worker.settings.connection import ConnectionSettings
 
@@ -30,10 +30,8 @@ class Feeder:
         self.sent = 0
         self._topic, self._rate, self._started = topic, rate, time.monotonic()
         self._failures: list[KafkaError] = []
-        config = client_config(
-            settings, enable_idempotence=True, delivery_report_only_error=True, on_delivery=self._report
-        )
-        self._producer = Producer(_DEFAULTS | config)
+        fixed = {"enable.idempotence": True, "delivery.report.only.error": True, "on_delivery": self._report}
+        self._producer = Producer(_DEFAULTS | client_config(settings) | fixed)
 
     def send(self, key: str, value: bytes) -> None:
         if self._rate and (early := self._started + self.sent / self._rate - time.monotonic()) > 0:

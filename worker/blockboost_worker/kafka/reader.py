@@ -6,7 +6,7 @@ from typing import Self
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Message, TopicPartition
 
-from blockboost.errors import BlockBoostError
+from blockboost import BlockBoostError
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.connection import fetch_metadata
 from blockboost_worker.kafka.retries import refuse_if_permanent

@@ -3,11 +3,9 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from confluent_kafka import (
-    KafkaError,
-)
+from confluent_kafka import KafkaError
 
-from blockboost.errors import BlockBoostError
+from blockboost import BlockBoostError
 
 T = TypeVar("T")
 

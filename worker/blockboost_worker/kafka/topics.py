@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from confluent_kafka import KafkaError
 from confluent_kafka.admin import NewTopic
 
-from blockboost.errors import BlockBoostError
+from blockboost import BlockBoostError
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.cluster import TopicFacts
 from blockboost_worker.kafka.connection import REQUEST_SECONDS

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 
 from confluent_kafka import KafkaError, KafkaException
 
-from blockboost.errors import BlockBoostError
+from blockboost import BlockBoostError
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.connection import REQUEST_SECONDS, TRANSACTION_SECONDS
 from blockboost_worker.kafka.reader import LatestValues

@@ -5,20 +5,21 @@ from typing import Any
 
 import msgspec
 
-from blockboost import Records
-from blockboost.deduplicator import Pairs
-from blockboost.errors import BlockBoostError
+from blockboost import BlockBoostError, Pairs
 from blockboost.kernels import arrow
+from blockboost.records.batch import identities_of
 from blockboost.records.flattening import Fields, as_text
+from blockboost.records.payloads import to_payload
 from blockboost_worker.messages.causes import BadMessage
 from blockboost_worker.messages.fields import MAX_FIELDS, fields_of, rename
 from blockboost_worker.settings.messages import MessageSettings
+from blockboost_worker.stored.frame import records_from_payloads
 from blockboost_worker.stream.engine import Engine
 
 
 @dataclass(frozen=True)
 class Query:
-    fields: dict[str, str]  # by name in lower case
+    payload: bytes
     source: str
     scope: str
 
@@ -37,23 +38,18 @@ class Query:
         rename(fields, settings.renames_for(topic))
         scope = _required(fields, settings.scope)
         source = _required(fields, settings.link) or (topic if settings.across else "")
-        texts = {
-            name.casefold(): text for name, value in reversed(fields.items()) if (text := as_text(value))
-        }
-        return cls(texts, source, scope)
+        return cls(to_payload(fields), source, scope)
 
     def answer(self, engine: Engine) -> dict[str, Any]:
         """It reads the index, so it must run on the worker's thread."""
         model = engine.model
-        given = {name: self.fields.get(name.casefold()) for name in model.field_names}
-        columns = {name: arrow.from_texts([text]) for name, text in given.items() if text}
-        if not columns:
+        identities = identities_of(["?"], self.source, self.scope)
+        records = records_from_payloads(identities, [self.payload], model.field_names)
+        if not any(arrow.byte_lengths(column).any() for column in records.fields.values()):
             raise BlockBoostError(
                 f"the record has none of the model's fields: {', '.join(model.field_names)}"
             )
-        source, scope = (arrow.from_texts([part]) if part else None for part in (self.source, self.scope))
-        records = Records(arrow.from_texts(["?"]), columns, source, scope)
-        pairs = Pairs(model, records.identities(), engine.index.search(model.encode(records)))
+        pairs = Pairs(model, identities, engine.index.search(model.encode(records)))
         matches = [
             {"id": pair.left, "distance": pair.distance, "probability": pair.probability}
             | {"evidence": pair.evidence}

@@ -11,7 +11,7 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 import msgspec
 from waitress.server import create_server
 
-from blockboost.errors import BlockBoostError
+from blockboost import BlockBoostError
 from blockboost_worker.lookup.search import Query
 from blockboost_worker.messages.reader import MAX_PAYLOAD_BYTES
 from blockboost_worker.runtime import metrics

@@ -10,8 +10,7 @@ import numpy as np
 import pyarrow as pa
 from confluent_kafka import Message
 
-from blockboost.errors import BlockBoostError
-from blockboost.records.batch import Records
+from blockboost import BlockBoostError, Records
 from blockboost.records.flattening import Fields
 from blockboost.records.payloads import EMPTY_PAYLOAD, columns_from_payloads
 from blockboost.unique.values import Values
@@ -43,8 +42,8 @@ class Decoder:
         self,
         settings: MessageSettings,
         compacted: Collection[str],
-        counts: dict[str, IdCounts] | None = None,
         pause: Callable[[float], None] = time.sleep,
+        counts: dict[str, IdCounts] | None = None,
     ) -> None:
         """`counts` is kept up to date, by topic. `pause` waits for the registry, and may raise to give up."""
         self._settings = settings

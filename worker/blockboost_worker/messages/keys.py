@@ -39,11 +39,8 @@ class KeyReader:
                     document, name = msgspec.msgpack.decode(data), ""
                 else:
                     document, name = self._parser.parse(data, message)
-                return (
-                    ObjectKey(fields_of(document, exact), name)
-                    if type(document) is dict
-                    else as_text(document)
-                )
+                is_object = type(document) is dict
+                return ObjectKey(fields_of(document, exact), name) if is_object else as_text(document)
             except (BadMessage, RecursionError, *UNREADABLE):
                 pass
         return data.decode("utf-8", "backslashreplace")

@@ -31,9 +31,9 @@ def _time_of_day(nanoseconds_each: int, count: int) -> str | None:
     return moment and moment[11:]
 
 
-def _counted(convert: Converter) -> Converter:
+def _counted(convert: Callable[..., Any], *unit: int) -> Converter:
     """Avro's own logical types arrive already converted."""
-    return lambda value: convert(value) if type(value) is int else value
+    return lambda value: convert(*unit, value) if type(value) is int else value
 
 
 def _decimal(scale: int, unscaled: Any) -> Any:
@@ -47,17 +47,11 @@ def _decimal(scale: int, unscaled: Any) -> Any:
 
 
 _DEBEZIUM, _CONNECT = "io.debezium.time.", "org.apache.kafka.connect.data."
+_NANOSECONDS = {_CONNECT: 10**6, _DEBEZIUM: 10**6, _DEBEZIUM + "Micro": 1000, _DEBEZIUM + "Nano": 1}
 _BY_NAME: dict[str, Converter] = {
-    _DEBEZIUM + "Date": _counted(_date),
-    _CONNECT + "Date": _counted(_date),
-    _DEBEZIUM + "Timestamp": _counted(functools.partial(_moment, 1_000_000)),
-    _CONNECT + "Timestamp": _counted(functools.partial(_moment, 1_000_000)),
-    _DEBEZIUM + "MicroTimestamp": _counted(functools.partial(_moment, 1000)),
-    _DEBEZIUM + "NanoTimestamp": _counted(functools.partial(_moment, 1)),
-    _DEBEZIUM + "Time": _counted(functools.partial(_time_of_day, 1_000_000)),
-    _CONNECT + "Time": _counted(functools.partial(_time_of_day, 1_000_000)),
-    _DEBEZIUM + "MicroTime": _counted(functools.partial(_time_of_day, 1000)),
-    _DEBEZIUM + "NanoTime": _counted(functools.partial(_time_of_day, 1)),
+    **{prefix + "Date": _counted(_date) for prefix in (_DEBEZIUM, _CONNECT)},
+    **{prefix + "Timestamp": _counted(_moment, unit) for prefix, unit in _NANOSECONDS.items()},
+    **{prefix + "Time": _counted(_time_of_day, unit) for prefix, unit in _NANOSECONDS.items()},
     "io.debezium.data.VariableScaleDecimal": lambda number: _decimal(int(number["scale"]), number["value"]),
 }
 

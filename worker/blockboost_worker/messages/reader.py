@@ -2,6 +2,7 @@
 
 from confluent_kafka import Message
 
+from blockboost.records.batch import SEPARATOR
 from blockboost.records.flattening import Fields, as_text
 from blockboost.records.payloads import to_payload
 from blockboost_worker.messages import debezium
@@ -19,7 +20,6 @@ MAX_MESSAGE_BYTES = 2 << 20
 MAX_PAYLOAD_BYTES = 512 << 10
 MAX_ID_LENGTH = 1000
 KEY_FIELD = "@key"
-_SEPARATOR = "\x1f"
 # Keys are believed to be ids while they outnumber the exceptions by this much.
 _KEY_TRUST = 9
 _MIN_REPEATED_KEY = 8  # characters
@@ -227,6 +227,6 @@ def _key_fields(columns: Fields, fields: Fields) -> Fields:
 def _take_part(fields: Fields, name: str, cause: Cause) -> str:
     """Remove and return the scope or the source."""
     text = as_text(fields.pop(name, None))
-    if not text or _SEPARATOR in text or len(text) > MAX_ID_LENGTH:
+    if not text or SEPARATOR in text or len(text) > MAX_ID_LENGTH:
         raise BadMessage(cause)
     return text

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 from confluent_kafka import Message
 
-from blockboost.errors import BlockBoostError
+from blockboost import BlockBoostError
 from blockboost_worker.kafka.retries import retry
 from blockboost_worker.messages.causes import BadMessage, Cause, StopReading
 from blockboost_worker.messages.logical import Converter, avro_converter, json_schema_converter

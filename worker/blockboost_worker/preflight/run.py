@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from blockboost.errors import BlockBoostError
+from blockboost import BlockBoostError
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.preflight import rights
 from blockboost_worker.preflight.findings import Finding, Level

@@ -8,7 +8,6 @@ import pyarrow.compute as pc
 from confluent_kafka import Message, TopicPartition
 
 from blockboost.retries.advice import Advisor
-from blockboost_worker.input.topic_records import input_decoder
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.reader import TopicReader, place_of
 from blockboost_worker.messages.causes import StopReading
@@ -25,7 +24,7 @@ def check_sample(app: Application, topic: str, size: int) -> Iterator[Finding]:
     if not messages:
         yield Finding(Level.WARN, f"{topic} is empty, so its messages could not be checked")
         return
-    decoder = input_decoder(app, [topic], _soon_give_up)
+    decoder = Decoder(app.settings, app.cluster.compacted([topic]), _soon_give_up)
     decoded, reader = decoder.decode(messages), decoder.readers[topic]
     usable = len(messages) - len(decoded.dead)
     for cause, count in Counter(decoded.dead.values()).most_common():
@@ -44,11 +43,7 @@ def _first_messages(app: Application, topic: str, size: int) -> list[Message]:
     """As many from each partition, since a retry may be on another one than its event."""
     places, messages = app.cluster.places([topic]), []
     ends = app.cluster.ends(places, committed=True)
-    filled = [
-        partition
-        for (_, partition), start in app.cluster.beginnings(places).items()
-        if start < ends[topic, partition]
-    ]
+    filled = [place[1] for place, start in app.cluster.beginnings(places).items() if start < ends[place]]
     with TopicReader(app, topic, filled) as reader:
         wanted = dict.fromkeys(filled, -(-size // max(1, len(filled))))
         unfinished = {partition: ends[topic, partition] for partition in filled}

@@ -2,12 +2,11 @@
 
 from collections import defaultdict, deque
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
-from blockboost.errors import BlockBoostError
+from blockboost import BlockBoostError
 from blockboost.kernels.arrow import as_numpy
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.reader import TopicReader, offset_of
@@ -33,17 +32,13 @@ class Follower:
         self._app, self._done = app, cursor.sequence
         self._ledger = TopicReader(app, app.topics.ledger, [0], {0: cursor.ledger_offset}, remedy=REMEDY)
         self._pairs = PairReader(app, cursor.event_offsets, cursor.sequence, least_probability)
-        self._waiting: dict[int, deque[tuple[int, LedgerEntry]]] = defaultdict(
-            deque
-        )  # by shard, with offsets
+        # By shard, each with its offset.
+        self._waiting: dict[int, deque[tuple[int, LedgerEntry]]] = defaultdict(deque)
         self.window = 0
         """The worker's, as of the newest ledger entry read."""
         self._reached: dict[int, list[int]] = {}  # by generation and shard
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._ledger.close()
         self._pairs.close()
 
@@ -70,8 +65,7 @@ class Follower:
         if len(self._waiting) > 1:
             rows = rows.sort_by("sequence")
 
-        output = self._app.topics.output
-        self._pairs.follow_partitions(self._app.cluster.describe([output])[output].partitions)
+        self._pairs.follow_partitions()
         shards = next((len(each) for each in self._reached.values() if min(each) >= through), 1)
         pairs = self._pairs.take(through, committed, shards)
         self._done = through

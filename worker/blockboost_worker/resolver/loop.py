@@ -4,15 +4,14 @@ import contextlib
 import logging
 import threading
 import time
-from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 from confluent_kafka import Message
 
+from blockboost import BlockBoostError
 from blockboost.entities.entities import Entities, ScoredPairs
-from blockboost.errors import BlockBoostError
-from blockboost.kernels.arrow import as_numpy
+from blockboost.kernels.arrow import as_numpy, in_parts
 from blockboost.unique.judge import Sieve
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.reader import TopicReader
@@ -65,7 +64,8 @@ class ResolverLoop(Service):
         stack.callback(self._committer.close)
         self._checkpoint = self._take_over(self._committer.claim())
         self.committed = self._checkpoint.cursor.sequence + 1
-        self._unique = stack.enter_context(UniqueStage(app, settings, self._sieve, self._outputs))
+        self._unique = UniqueStage(app, settings, self._sieve, self._outputs)
+        stack.callback(self._unique.close)
         memory = self._restore()
         self._fill_entities_topic()
         self._remember_kept_records(memory)
@@ -73,7 +73,8 @@ class ResolverLoop(Service):
         self._feedback = stack.enter_context(TopicReader(app, app.topics.feedback))
         self._judge([message for messages in self._feedback.read_to_end() for message in messages])
         least = min(settings.entity_probability, settings.unique_probability or 1)
-        self._follower = stack.enter_context(Follower(app, self._checkpoint.cursor, least))
+        self._follower = Follower(app, self._checkpoint.cursor, least)
+        stack.callback(self._follower.close)
         seconds = time.monotonic() - started
         log.info("At work with %s records, restored in %.1f s", f"{len(self._entities):,}", seconds)
 
@@ -124,23 +125,21 @@ class ResolverLoop(Service):
             checkpoint.digests, checkpoint.names_seen = None, False
             if wanted:
                 self._unique.recover(self._entities, memory)
-                slots = np.flatnonzero(memory["message"])
-                for some in self._in_parts(np.union1d(slots, np.flatnonzero(memory["digest"][:, 0]))):
+                for some in in_parts(
+                    np.flatnonzero(memory["message"] | memory["digest"][:, 0]), _RECORDS_PER_REFILL
+                ):
+                    self._app.pause(0)
                     self._submit([self._outputs.state_of(self._entities, sieve.kept, some)])
             checkpoint.digests = wanted
         if checkpoint.names_seen:
             sieve.digester.trust_names()
 
-    def _in_parts(self, slots: np.ndarray) -> Iterator[np.ndarray]:
-        for start in range(0, len(slots), _RECORDS_PER_REFILL):
-            self._app.pause(0)
-            yield slots[start : start + _RECORDS_PER_REFILL]
-
     def _fill_entities_topic(self) -> None:
         """A topic that is new to the checkpoint gets every record. That is safe to repeat after a crash."""
         topic = self.settings.entities_topic, self._outputs.facts[self.settings.entities_topic].id
         if self._checkpoint.entities != topic:
-            for some in self._in_parts(self._entities.live_slots()):
+            for some in in_parts(self._entities.live_slots(), _RECORDS_PER_REFILL):
+                self._app.pause(0)
                 self._submit([self._outputs.entities_of(self._entities, some)])
             self._checkpoint.entities = topic
         # The first checkpoint goes alone, so that state without one can only mean that it was lost.
@@ -186,9 +185,7 @@ class ResolverLoop(Service):
         good = as_numpy(rows["outcome"]) != ledger.DEAD
         records = rows if good.all() else rows.filter(good)
         outcomes, sequences, times = (as_numpy(records[name]) for name in ("outcome", "sequence", "time"))
-        self._entities.apply(
-            records["identity"], ledger.TO_OUTCOME[outcomes], sequences, pairs.among(good), times
-        )
+        self._entities.apply(records["identity"], outcomes, sequences, pairs.among(good), times)
         if stretch.expired_before is not None:
             self._entities.expire(stretch.expired_before)
             self._sieve.kept.expire(stretch.expired_before)

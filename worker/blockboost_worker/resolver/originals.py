@@ -7,11 +7,12 @@ import numpy as np
 import pyarrow as pa
 from confluent_kafka import Message, TopicPartition
 
-from blockboost.errors import BlockBoostError
-from blockboost.kernels.arrow import as_list, as_numpy
+from blockboost import BlockBoostError
+from blockboost.kernels.arrow import as_numpy
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.connection import fetch_metadata
 from blockboost_worker.kafka.reader import consume
+from blockboost_worker.stored.frame import rows_by_place
 from blockboost_worker.stored.position import Place
 
 log = logging.getLogger(__name__)
@@ -64,7 +65,7 @@ class Originals:
     def fetch(self, rows: pa.RecordBatch) -> np.ndarray:
         """The message of each ledger row, or None where compaction has replaced it by a later one."""
         offsets = as_numpy(rows["offset"])
-        by_place = _rows_by_place(rows["topic"], as_numpy(rows["partition"]))
+        by_place = rows_by_place(rows["topic"], as_numpy(rows["partition"]))
         needs = {place: self._prepare(place, offsets[some]) for place, some in by_place.items()}
         while unmet := {place for place, end in needs.items() if self._buffers[place].end < end}:
             self._app.pause(0)
@@ -87,10 +88,8 @@ class Originals:
             fetch_metadata(self._consumer, place[0])
             buffer = self._buffers[place] = _Buffer(first, first)
         if self._accept_loss and not buffer.reading:
-            oldest, newest = (
-                self._app.cluster.beginnings([place])[place],
-                self._app.cluster.ends([place])[place],
-            )
+            oldest = self._app.cluster.beginnings([place])[place]
+            newest = self._app.cluster.ends([place])[place]
             if oldest > buffer.end or newest < end:
                 log.warning("Messages of %s partition %d are gone, and are left out of --unique", *place)
             buffer.end, end = max(buffer.end, oldest), min(end, newest)
@@ -119,19 +118,10 @@ class Originals:
         offsets = np.fromiter(map(Message.offset, batch), np.int64, count)
         topics = pa.array(list(map(Message.topic, batch)), pa.string())
         partitions = np.fromiter(map(Message.partition, batch), np.int64, count)
-        for place, some in _rows_by_place(topics, partitions).items():
+        for place, some in rows_by_place(topics, partitions).items():
             buffer = self._buffers[place]
             buffer.offsets.append(offsets[some])
             buffer.messages.append(messages[some])
             buffer.end = int(offsets[some[-1]]) + 1
         for place, end in ends.items():
             self._buffers[place].end = max(self._buffers[place].end, end)
-
-
-def _rows_by_place(topics: pa.Array, partitions: np.ndarray) -> dict[Place, np.ndarray]:
-    coded = topics.dictionary_encode()
-    names, keys = as_list(coded.dictionary), as_numpy(coded.indices).astype(np.int64) << 32 | partitions
-    order = np.argsort(keys, kind="stable")
-    distinct, starts = np.unique(keys[order], return_index=True)
-    places = [(names[key >> 32], key & 0xFFFFFFFF) for key in distinct.tolist()]
-    return dict(zip(places, np.split(order, starts[1:]), strict=False))

@@ -9,12 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from confluent_kafka import Message, murmur2
 
+from blockboost import BlockBoostError
 from blockboost.entities.entities import Entities, Regrouped, entity_ids
-from blockboost.errors import BlockBoostError
 from blockboost.kernels.arrow import as_list, as_numpy
 from blockboost.records.batch import SEPARATOR
 from blockboost.unique.kept import KeptRecords
 from blockboost_worker.kafka.application import Application
+from blockboost_worker.kafka.reader import place_of
 from blockboost_worker.kafka.topics import TopicSpec, create_topics, ensure_topics, owned_topics
 from blockboost_worker.kafka.writes import Write
 from blockboost_worker.settings.resolver import ResolverSettings
@@ -32,20 +33,12 @@ class Outputs:
     """Making it creates the topics that are missing. `facts` also covers those that the resolver reads."""
 
     def __init__(self, app: Application, settings: ResolverSettings) -> None:
-        self._entities, self._state, self._unique = (
-            settings.entities_topic,
-            settings.state_topic,
-            settings.unique,
-        )
+        self._entities = settings.entities_topic
+        self._state = settings.state_topic
+        self._unique = settings.unique
         self._dropped = settings.dropped_topic
-        taken = [
-            *settings.input,
-            *astuple(app.topics),
-            self._state,
-            self._dropped,
-            self._entities,
-            self._unique,
-        ]
+        taken = [*settings.input, *astuple(app.topics)]
+        taken += filter(None, (self._state, self._dropped, self._entities, self._unique))
         for flag, topic in (("--entities", self._entities), ("--unique", self._unique)):
             if topic and taken.count(topic) > 1:
                 raise BlockBoostError(f"{flag} needs a topic of its own, and {topic} already has another use")
@@ -103,11 +96,8 @@ class Outputs:
         """`reasons` is `Filtered.dropped`. The messages get the present time, from which erasure counts."""
         headers = []
         for message, reason in zip(messages, reasons.drop_columns("row").to_pylist(), strict=True):
-            facts = reason | {
-                "topic": message.topic(),
-                "partition": message.partition(),
-                "offset": message.offset(),
-            }
+            topic, partition = place_of(message)
+            facts = reason | {"topic": topic, "partition": partition, "offset": message.offset()}
             headers.append([*(headers_of(message) or ()), *own_headers(facts)])
         values, keys = (list(map(part, messages)) for part in (Message.value, Message.key))
         return Write(self._dropped, values, keys, headers=headers)

@@ -58,13 +58,13 @@ class PairReader:
         self._app, self._done, self._least = app, done, least
         self._complete = done
         self._waiting = [pa.RecordBatch.from_pylist([], _PAIRS)]
-        self._open(offsets, app.cluster.describe([app.topics.output])[app.topics.output].partitions)
+        self._open(offsets, len(app.cluster.places([app.topics.output])))
 
     def close(self) -> None:
         self._reader.close()
 
-    def follow_partitions(self, count: int) -> None:
-        if count > len(self._reader.offsets):
+    def follow_partitions(self) -> None:
+        if (count := len(self._app.cluster.places([self._app.topics.output]))) > len(self._reader.offsets):
             self.close()
             self._open(self._reader.offsets, count)
             self._complete = self._done

@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,10 +17,10 @@ from blockboost.records.batch import split_identities
 from blockboost.unique.digests import RULE_NAMES
 from blockboost.unique.judge import Sieve
 from blockboost.unique.kept import MEMORY
-from blockboost_worker.input.topic_records import input_decoder
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.reader import TopicReader
 from blockboost_worker.kafka.writes import Write
+from blockboost_worker.messages.decoder import Decoder
 from blockboost_worker.resolver.originals import Originals
 from blockboost_worker.resolver.outputs import Outputs
 from blockboost_worker.runtime import metrics
@@ -31,22 +31,24 @@ from blockboost_worker.stored import ledger
 log = logging.getLogger(__name__)
 
 LOG_SECONDS = 60.0
-_RECORDS_AT_ONCE = 1_000_000
+
+# A series that starts at zero shows its first rise to `rate` and `increase`.
+for _rule in RULE_NAMES:
+    metrics.UNIQUE.labels(_rule or "kept")
 
 
 class UniqueStage:
     def __init__(self, app: Application, settings: ResolverSettings, sieve: Sieve, outputs: Outputs) -> None:
         self._app, self._topic, self._sieve, self._outputs = app, settings.unique or "", sieve, outputs
-        self._decoder = input_decoder(app, settings.input, app.pause) if settings.unique else None
+        self._decoder = (
+            Decoder(settings, app.cluster.compacted(settings.input), app.pause) if settings.unique else None
+        )
         self._originals = Originals(app, settings.accept_input_loss)
         self._dropped_topic = settings.dropped_topic
         self._counts: Counter[str] = Counter()
         self._every_log = Every(LOG_SECONDS)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._log()
         self._originals.close()
 
@@ -87,13 +89,9 @@ class UniqueStage:
 
     def load(self, entities: Entities, memory: np.ndarray) -> None:
         """`memory` is what the state holds, by the slots of `entities`."""
-        slots = entities.live_slots()
-        slots = slots[np.argsort(entities.graph.records["time"][slots], stable=True)]
-        for start in range(0, len(slots), _RECORDS_AT_ONCE):
-            some = slots[start : start + _RECORDS_AT_ONCE]
-            self._sieve.kept.load(
-                entities.identities.take(some), memory[some], entities.graph.records["time"][some]
-            )
+        slots, times = entities.live_slots(), entities.graph.records["time"]
+        for some in arrow.in_parts(slots[np.argsort(times[slots], stable=True)]):
+            self._sieve.kept.load(entities.identities.take(some), memory[some], times[some])
 
     def recover(self, entities: Entities, memory: np.ndarray) -> None:
         """Work out the digests again from the unique topic, which holds just the messages that were kept.

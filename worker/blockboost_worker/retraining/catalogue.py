@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import blockboost
-from blockboost.errors import BlockBoostError
+from blockboost import BlockBoostError
 from blockboost_worker.application.checkpoints import read_checkpoints
 from blockboost_worker.application.models import ModelTopic
 from blockboost_worker.kafka.application import Application

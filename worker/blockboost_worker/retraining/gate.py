@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from blockboost import Model, Records
+from blockboost.options import LIKELY
 from blockboost.training.examples.sampling import draw
-from blockboost_worker.retraining.trial import LIKELY, Trial, contradicts, try_model
+from blockboost_worker.retraining.trial import Trial, contradicts, try_model
 from blockboost_worker.retraining.verdicts import Feedback
 from blockboost_worker.settings.retraining import GateSettings
 from blockboost_worker.stored.feedback import Pair

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from blockboost.errors import BlockBoostError
+from blockboost import BlockBoostError
 from blockboost_worker.application.models import ModelTopic
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.stored.models import Activation

@@ -58,12 +58,10 @@ def _conclude(
 ) -> str:
     if candidate.id == active.id:
         return f"Kept {active.id}: training gave the same model."
+    if dry_run and failed:
+        return f"Would refuse {candidate.id}: it fails on {failed}."
     if dry_run:
-        return (
-            f"Would refuse {candidate.id}: it fails on {failed}."
-            if failed
-            else f"Would activate {candidate.id}."
-        )
+        return f"Would activate {candidate.id}."
     if failed:
         models.publish(candidate, f"refused: {failed}")
         return (

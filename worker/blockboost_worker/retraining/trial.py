@@ -8,14 +8,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from blockboost import Index, Model, Records
+from blockboost.options import LIKELY
 from blockboost_worker.retraining.verdicts import Verdicts
 from blockboost_worker.stored.feedback import Pair
-
-LIKELY = 0.5
 
 
 @dataclass(frozen=True)
@@ -35,13 +32,8 @@ def try_model(model: Model, sample: Records, batches: Iterable[Records]) -> Tria
     probabilities, pairs, visited = {}, 0, 0
     for batch in batches:
         changes = index.search(model.encode(batch))
-        found = zip(
-            changes.left.to_pylist(),
-            batch.identities().take(changes.rows).to_pylist(),
-            changes.probability.tolist(),
-            strict=True,
-        )
-        for left, right, probability in found:
+        lefts, rights = changes.left.to_pylist(), batch.identities().take(changes.rows).to_pylist()
+        for left, right, probability in zip(lefts, rights, changes.probability.tolist(), strict=True):
             if left != right:
                 probabilities[min(left, right), max(left, right)] = probability
                 pairs += 1
@@ -52,11 +44,6 @@ def try_model(model: Model, sample: Records, batches: Iterable[Records]) -> Tria
 
 def contradicts(model: Model, verdicts: Verdicts, named: Records) -> np.ndarray:
     """For each verdict, whether the model disagrees: it says match within δ and at even odds or better."""
-    identities, codes = named.identities(), model.encode(named)
-    left, right = (
-        codes[pc.index_in(pa.array(side, pa.string()), identities).to_numpy()]
-        for side in zip(*verdicts, strict=True)
-    )
-    compared = model.compare(left, right)
+    compared = model.compare(*model.encode(named)[named.rows_of(list(verdicts)).T])
     says_match = (compared.distance <= model.delta) & (compared.probability >= LIKELY)
     return np.asarray(says_match != np.array(list(verdicts.values())))

@@ -77,9 +77,6 @@ TRAINED_MISSING_SHARE = Gauge("blockboost_trained_missing_ratio", "The same at t
 
 READY.set_function(lambda: HEALTH.why_unready() is None)
 INDEX_RECALL.set(math.nan)
-# A series that starts at zero shows its first rise to `rate` and `increase`.
-for _result in ("kept", "copy", "unique-ignore", "unique-by", "unique-probability"):
-    UNIQUE.labels(_result)
 
 _published: dict[str, float] = {}
 

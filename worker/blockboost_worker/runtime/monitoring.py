@@ -8,7 +8,7 @@ from typing import Any
 
 from prometheus_client import MetricsHandler
 
-from blockboost.errors import BlockBoostError
+from blockboost import BlockBoostError
 from blockboost_worker.runtime.health import Health
 
 

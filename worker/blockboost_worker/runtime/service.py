@@ -8,7 +8,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 
-from blockboost.errors import BlockBoostError
+from blockboost import BlockBoostError
 from blockboost_worker.runtime.health import HEALTH
 from blockboost_worker.runtime.logs import start_logging
 from blockboost_worker.settings.application import ServiceSettings

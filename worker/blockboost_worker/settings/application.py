@@ -7,6 +7,7 @@ from typing import Literal, Self
 
 from pydantic import ByteSize, Field, model_validator
 
+from blockboost_worker.settings.base import BaseSettings
 from blockboost_worker.settings.durations import Duration
 from blockboost_worker.settings.messages import MessageSettings
 
@@ -74,7 +75,13 @@ class ReadingSettings(ServiceSettings):
     )
 
 
-class WorkerSettings(ReadingSettings):
+class MemorySettings(BaseSettings):
+    memory_budget: ByteSize | None = Field(
+        None, description="Stop at this much memory, such as 8GiB. By default 85% of the container's limit."
+    )
+
+
+class WorkerSettings(MemorySettings, ReadingSettings):
     model: Path | None = Field(
         None, description="A model to publish and activate, if this application has never used it."
     )
@@ -86,9 +93,6 @@ class WorkerSettings(ReadingSettings):
         "emit",
         description="What a new application does with the input already there: "
         "emit its pairs, index it without pairs, or skip it.",
-    )
-    memory_budget: ByteSize | None = Field(
-        None, description="Stop at this much memory, such as 8GiB. By default 85% of the container's limit."
     )
     recall_time_share: float = Field(
         0.003, ge=0, le=0.5, description="The share of time spent on exact scans that measure the recall."

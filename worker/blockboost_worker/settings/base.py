@@ -6,13 +6,14 @@ import types
 from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import timedelta
 from difflib import get_close_matches
+from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self, Union, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
-from blockboost.errors import BlockBoostError
-from blockboost.options import TrainingOptions
+from blockboost import BlockBoostError, TrainingOptions
+from blockboost.errors import validated
 
 VARIABLE_PREFIX = "BLOCKBOOST_"
 
@@ -59,13 +60,7 @@ class BaseSettings(BaseModel):
     @classmethod
     def from_layers(cls, *layers: Values) -> Self:
         """Validate the layers as one. A later value replaces an earlier one, and tables merge."""
-        values: Values = {}
-        for layer in layers:
-            values = _merge(values, layer)
-        try:
-            return cls.model_validate(values)
-        except ValidationError as error:
-            raise BlockBoostError("; ".join(map(cls._describe, error.errors()))) from None
+        return validated(cls, reduce(_merge, layers, {}), cls.label)
 
     @classmethod
     def parse(cls, name: str, texts: list[str]) -> Any:
@@ -111,16 +106,6 @@ class BaseSettings(BaseModel):
             for name, value in _merge(shared, own).items()
             if name in cls.model_fields
         }
-
-    @classmethod
-    def _describe(cls, error: Any) -> str:
-        message = str(error["msg"]).removeprefix("Value error, ")
-        if not error["loc"]:
-            return message
-        label = cls.label(str(error["loc"][0]))
-        if error["type"] == "missing" and len(error["loc"]) == 1:
-            return f"{label} is required"
-        return f"{label}: {message}"
 
 
 class TrainingSettings(BaseSettings, TrainingOptions):

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
-from blockboost.errors import BlockBoostError
+from blockboost import BlockBoostError
 from blockboost_worker.settings.base import BaseSettings
 
 # Exactly-once output rests on these, so the product alone sets them.

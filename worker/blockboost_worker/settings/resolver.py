@@ -2,13 +2,13 @@
 
 from typing import Self
 
-from pydantic import ByteSize, Field, model_validator
+from pydantic import Field, model_validator
 
 from blockboost.options import EntityOptions, UniqueOptions
-from blockboost_worker.settings.application import TOPIC_NAME, ServiceSettings
+from blockboost_worker.settings.application import TOPIC_NAME, MemorySettings, ServiceSettings
 
 
-class ResolverSettings(ServiceSettings, EntityOptions, UniqueOptions):
+class ResolverSettings(MemorySettings, ServiceSettings, EntityOptions, UniqueOptions):
     entities: str | None = Field(
         None, description="The compacted topic from record id to entity. By default NAME.entities."
     )
@@ -18,9 +18,6 @@ class ResolverSettings(ServiceSettings, EntityOptions, UniqueOptions):
     accept_input_loss: bool = Field(
         False,
         description="Leave out of --unique the input messages that were deleted before they were copied.",
-    )
-    memory_budget: ByteSize | None = Field(
-        None, description="Stop at this much memory, such as 8GiB. By default 85% of the container's limit."
     )
 
     @property

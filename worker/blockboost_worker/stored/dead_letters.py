@@ -41,11 +41,8 @@ def dead_letter(row: Mapping[str, Any]) -> tuple[bytes | None, bytes | None, Hea
     """The value, key and headers to write for a frame's row."""
     original = BAD_ORIGINAL.unpack(row["payload"])
     facts = {name: row[name] for name in ("cause", "topic", "partition", "offset")}
-    return (
-        original.value,
-        original.key,
-        original.headers + own_headers(facts | {"truncated": "true" * original.truncated}),
-    )
+    facts["truncated"] = "true" * original.truncated
+    return original.value, original.key, original.headers + own_headers(facts)
 
 
 def own_headers(facts: Mapping[str, object]) -> Headers:

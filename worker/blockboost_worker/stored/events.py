@@ -10,13 +10,11 @@ import numpy as np
 import pyarrow as pa
 from confluent_kafka import Message
 
-from blockboost import Model
+from blockboost import Pairs
 from blockboost.deduplicator import EVIDENCE
 from blockboost.kernels.arrow import as_list, binary_of_rows
 from blockboost.records.batch import split_identities
 from blockboost_worker.stored.framing import unreadable
-
-_DECIMALS = 4
 
 
 class PairEvent(msgspec.Struct, tag_field="type", tag="pair", omit_defaults=True, gc=False):
@@ -53,33 +51,15 @@ def decode_events(messages: Iterable[Message]) -> list[Event]:
         raise unreadable("an event in the output topic") from None
 
 
-def pair_events(
-    model: Model,
-    left: pa.Array,
-    right: pa.Array,
-    distance: np.ndarray,
-    probability: np.ndarray,
-    evidence: np.ndarray,
-    sequences: np.ndarray,
-) -> list[PairEvent]:
-    """Events to encode, not to read. `left` and `right` are identities."""
-    if not len(left):
+def pair_events(pairs: Pairs, sequences: np.ndarray) -> list[PairEvent]:
+    """`sequences` are the batch's. `evidence` is already JSON, so these events can only be encoded."""
+    if not len(pairs):
         return []
-    scopes, left_sources, left_ids = map(as_list, split_identities(left))
-    _, right_sources, right_ids = map(as_list, split_identities(right))
-    columns = (
-        left_ids,
-        right_ids,
-        _rounded(distance),
-        _rounded(probability),
-        map(_named, repeat(model.evidence_fields), as_list(binary_of_rows(evidence))),
-        repeat(model.id),
-        sequences.tolist(),
-        left_sources,
-        right_sources,
-        scopes,
-    )
-    return list(map(PairEvent, *columns))
+    model, changes = pairs.model, pairs.changes
+    columns: dict[str, Iterable[Any]] = {name: as_list(column) for name, column in pairs.columns().items()}
+    columns["evidence"] = map(_named, repeat(model.field_names), as_list(binary_of_rows(changes.evidence)))
+    columns["model"], columns["sequence"] = repeat(model.id), sequences[changes.rows].tolist()
+    return list(map(PairEvent, *map(columns.__getitem__, PairEvent.__struct_fields__)))
 
 
 def withdraw_events(identities: pa.Array, deleted: np.ndarray, sequences: np.ndarray) -> list[WithdrawEvent]:
@@ -96,7 +76,3 @@ def _named(fields: tuple[str, ...], pattern: bytes) -> Any:
     return msgspec.Raw(
         encode_event({field: EVIDENCE[verdict] for field, verdict in zip(fields, pattern, strict=True)})
     )
-
-
-def _rounded(values: np.ndarray) -> list[float]:
-    return values.astype(np.float64).round(_DECIMALS).tolist()

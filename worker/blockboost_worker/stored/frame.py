@@ -87,3 +87,12 @@ def records_from_payloads(
 ) -> Records:
     """Records as they were decoded, from what the state topic keeps of them."""
     return Records.from_identities(identities, columns_from_payloads(payloads, fields))
+
+
+def rows_by_place(topics: pa.Array, partitions: np.ndarray) -> dict[Place, np.ndarray]:
+    coded = topics.dictionary_encode()
+    names, keys = as_list(coded.dictionary), as_numpy(coded.indices).astype(np.int64) << 32 | partitions
+    order = np.argsort(keys, kind="stable")
+    distinct, starts = np.unique(keys[order], return_index=True)
+    places = [(names[key >> 32], key & 0xFFFFFFFF) for key in distinct.tolist()]
+    return dict(zip(places, np.split(order, starts[1:]), strict=False))

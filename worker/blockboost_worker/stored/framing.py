@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from blockboost.errors import BlockBoostError
+from blockboost import BlockBoostError
 
 # Brokers take batches of about 1 MB by default. This leaves room for a key, headers and framing.
 MAX_MESSAGE_BYTES = 950_000

@@ -76,11 +76,5 @@ def unpack_entry(data: bytes) -> Frame | Marker:
     if not isinstance(header, FrameStart):
         return header
     codes = rows_of_binary(rows["code"], np.dtype(np.uint64)).reshape(-1, header.width)
-    return Frame(
-        rows.drop_columns("code"),
-        header.spans,
-        header.topic_ids,
-        header.memory,
-        model=header.model,
-        codes=codes,
-    )
+    rows = rows.drop_columns("code")
+    return Frame(rows, header.spans, header.topic_ids, header.memory, model=header.model, codes=codes)

@@ -11,15 +11,12 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from blockboost import Outcome
 from blockboost.kernels.arrow import byte_lengths
 from blockboost_worker.stored.framing import MAX_MESSAGE_BYTES, Format, cuts_by_size
 
 OUTCOMES = ("new", "updated", "unchanged", "deleted", "dead")
-"""The `outcome` column holds places in this list."""
+"""The `outcome` column holds places in this list. The first four are the numbers of the index's `Outcome`."""
 NEW, UPDATED, UNCHANGED, DELETED, DEAD = range(len(OUTCOMES))
-TO_OUTCOME = np.array([Outcome[name.upper()] for name in OUTCOMES[:DEAD]])
-FROM_OUTCOME = np.argsort(TO_OUTCOME).astype(np.uint8)
 
 LEDGER_ROWS = pa.schema(
     [

@@ -28,14 +28,14 @@ class Span(msgspec.Struct, frozen=True, array_like=True):
         return self.topic, self.partition
 
 
-class Progress(msgspec.Struct, frozen=True, array_like=True):
+class PartitionPosition(msgspec.Struct, frozen=True, array_like=True):
     offset: int = OFFSET_BEGINNING
     time: int | None = None
     idle: bool = False
 
 
 class Position(msgspec.Struct, frozen=True):
-    partitions: dict[Place, Progress] = {}
+    partitions: dict[Place, PartitionPosition] = {}
     topic_ids: dict[str, str] = {}
     watermark: int | None = None
     memory: bytes = b""
@@ -43,7 +43,7 @@ class Position(msgspec.Struct, frozen=True):
     journal_offset: int = OFFSET_BEGINNING
 
     def offset(self, place: Place) -> int:
-        return self.partitions.get(place, Progress()).offset
+        return self.partitions.get(place, PartitionPosition()).offset
 
     def offsets(self) -> dict[Place, int]:
         return {place: progress.offset for place, progress in self.partitions.items()}
@@ -52,17 +52,17 @@ class Position(msgspec.Struct, frozen=True):
         """A topic with a new id was made again, so it starts afresh."""
         if topic_ids.items() <= self.topic_ids.items():
             return self
-        remade = {topic for topic, id in topic_ids.items() if self.topic_ids.get(topic, id) != id}
-        kept = {place: progress for place, progress in self.partitions.items() if place[0] not in remade}
+        recreated = {topic for topic, id in topic_ids.items() if self.topic_ids.get(topic, id) != id}
+        kept = {place: progress for place, progress in self.partitions.items() if place[0] not in recreated}
         return msgspec.structs.replace(self, partitions=kept, topic_ids={**self.topic_ids, **topic_ids})
 
     def advanced(self, spans: Sequence[Span], topics: Collection[str], window: int) -> "Position":
         """Past spans that each reach from this position or before. Only `topics` bear on the watermark."""
         partitions = dict(self.partitions)
         for span in spans:
-            times = (partitions.get(span.place, Progress()).time, span.time)
+            times = (partitions.get(span.place, PartitionPosition()).time, span.time)
             newest = max((time for time in times if time is not None), default=None)
-            partitions[span.place] = Progress(span.end, newest, span.idle)
+            partitions[span.place] = PartitionPosition(span.end, newest, span.idle)
         watermark = self.watermark
         if window:
             reached = _reached([progress for place, progress in partitions.items() if place[0] in topics])
@@ -72,7 +72,7 @@ class Position(msgspec.Struct, frozen=True):
         return msgspec.structs.replace(self, partitions=partitions, watermark=watermark)
 
 
-def _reached(partitions: list[Progress]) -> int | None:
+def _reached(partitions: list[PartitionPosition]) -> int | None:
     """The event time of the slowest partition that is not idle, or the newest of all if every one is."""
     active = [progress.time for progress in partitions if not progress.idle]
     if not active:

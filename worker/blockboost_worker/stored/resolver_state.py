@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from blockboost import BlockBoostError
 from blockboost.entities.entities import Entities
 from blockboost.entities.grouping import Links
-from blockboost.errors import BlockBoostError
 from blockboost.kernels import arrow, pages
 from blockboost.unique.kept import MEMORY
 
@@ -44,15 +44,13 @@ class Loader:
 
     def __init__(self, entities: Entities) -> None:
         self._entities = entities
-        self._memory = pages.Growing(np.uint8)
+        self._memory = pages.Growing(MEMORY)
         self._pairs = [(np.empty(0, np.int32), np.empty(0, np.int64), np.empty(0, _PAIR))]
 
     @property
     def memory(self) -> np.ndarray:
         """What `unique` remembered of each record, by its slot."""
-        size = len(self._entities.identities) * MEMORY.itemsize
-        self._memory.reserve(size)
-        return self._memory.array[:size].view(MEMORY)
+        return self._memory.first(len(self._entities.identities))
 
     def add(self, identities: pa.Array, values: pa.Array) -> None:
         slots = self._entities.slots_for(identities)

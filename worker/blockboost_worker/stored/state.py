@@ -87,12 +87,8 @@ class StateBatch:
     def filter(self, chosen: np.ndarray) -> "StateBatch":
         if chosen.all():
             return self
-        return StateBatch(
-            self.identities.filter(chosen),
-            self.deletes[chosen],
-            self.headers[chosen],
-            self.values.filter(chosen),
-        )
+        identities, values = self.identities.filter(chosen), self.values.filter(chosen)
+        return StateBatch(identities, self.deletes[chosen], self.headers[chosen], values)
 
     def codes(self, model: Model) -> np.ndarray:
         """The stored codes where they are this model's. The rest are hashed again from their fields."""

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from blockboost import Model
-from blockboost.errors import BlockBoostError
+from blockboost import BlockBoostError, Model
 from blockboost.kernels.arrow import as_list, as_numpy
 from blockboost_worker.kafka.writes import Write
 from blockboost_worker.runtime import metrics
@@ -46,7 +45,7 @@ class Applier:
                 changes = engine.apply(
                     records, sequences[good], mine if layout.shards else None, not frame.silent
                 )
-            outcomes[good] = ledger.FROM_OUTCOME[changes.outcomes]
+            outcomes[good] = changes.outcomes
             if not frame.silent:
                 events = engine.events(records, sequences[good], mine, changes, settings.min_probability)
                 writes.append(self._writes.events(events))

@@ -44,11 +44,8 @@ class DriftMonitor:
         if self._time_share and time.monotonic() >= self._next_scan:
             row = int(self._random.choice(live))
             started = time.thread_time()
-            self._scan(
-                applied.stored.rows["identity"][row].as_py(),
-                codes[[row]],
-                as_numpy(applied.stored.rows["time"])[[row]],
-            )
+            rows = applied.stored.rows
+            self._scan(rows["identity"][row].as_py(), codes[[row]], as_numpy(rows["time"])[[row]])
             rest = (time.thread_time() - started) / self._time_share
             self._next_scan = time.monotonic() + max(rest, _SHORTEST_REST_SECONDS)
 

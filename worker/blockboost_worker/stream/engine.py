@@ -5,7 +5,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from blockboost import Changes, Index, Model, Outcome
+from blockboost import Changes, Index, Model, Outcome, Pairs
 from blockboost.kernels.arrow import as_numpy
 from blockboost_worker.runtime import metrics
 from blockboost_worker.stored.events import Event, pair_events, withdraw_events
@@ -32,19 +32,15 @@ class Engine:
         identities, deleted = frame.rows["identity"], changes.outcomes == Outcome.DELETED
         gone = owned & (deleted | (changes.outcomes == Outcome.UPDATED))
         withdrawals = withdraw_events(identities.filter(gone), deleted[gone], sequences[gone])
-        kept = changes.probability >= min_probability
-        right = changes.rows[kept]
-        scores = (changes.distance[kept], changes.probability[kept], changes.evidence[kept])
-        pairs = pair_events(
-            self.model, changes.left.filter(kept), identities.take(right), *scores, sequences[right]
-        )
+        found = Pairs(self.model, identities, changes).at_least(min_probability)
+        pairs = pair_events(found, sequences)
 
         metrics.PROBES.inc(len(frame))
         metrics.VISITED.inc(changes.visited)
         metrics.CAPPED.inc(changes.capped)
         metrics.WITHOUT_EVIDENCE.inc(changes.without_evidence)
         metrics.PAIRS.inc(len(pairs))
-        metrics.DISTANCES.observe(scores[0])
+        metrics.DISTANCES.observe(found.changes.distance)
         metrics.WITHDRAWALS.inc(len(withdrawals))
         # The sort is stable, so a record's withdrawal comes before its new pairs.
         return sorted([*withdrawals, *pairs], key=attrgetter("sequence"))

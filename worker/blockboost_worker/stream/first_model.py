@@ -4,9 +4,9 @@ import logging
 import time
 
 from blockboost import Model, TrainingOptions, train
+from blockboost.options import Progress
 from blockboost_worker.input.topic_records import TopicRecords
 from blockboost_worker.kafka.application import Application
-from blockboost_worker.runtime.progress import Report
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ def train_first_model(app: Application, options: TrainingOptions) -> Model:
     return train(records, options, progress=stop_if_asked(app))
 
 
-def stop_if_asked(app: Application) -> Report:
+def stop_if_asked(app: Application) -> Progress:
     """Training reports its progress often, which is when a signal can end it."""
     return lambda stage, done, total: app.pause(0)
 

@@ -9,7 +9,7 @@ import threading
 
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
-from blockboost.errors import BlockBoostError
+from blockboost import BlockBoostError
 from blockboost_worker.application.checkpoints import CheckpointReader, newest_generation
 from blockboost_worker.application.layouts import read_layouts
 from blockboost_worker.application.models import load_model

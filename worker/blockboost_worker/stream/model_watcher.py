@@ -4,8 +4,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from blockboost import Model
-from blockboost.errors import BlockBoostError
+from blockboost import BlockBoostError, Model
 from blockboost_worker.application.models import ModelTopic
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.runtime import metrics

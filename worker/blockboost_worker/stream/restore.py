@@ -38,14 +38,8 @@ class StateSource:
                 batch = batch.filter(batch.sequences < before_sequence)
                 codes = batch.codes(model)
                 loading.result()
-                loading = loader.submit(
-                    index.load,
-                    batch.identities,
-                    codes,
-                    batch.sequences,
-                    times=batch.times,
-                    deletes=batch.deletes,
-                )
+                rows = batch.identities, codes, batch.sequences
+                loading = loader.submit(index.load, *rows, times=batch.times, deletes=batch.deletes)
                 stored = ~batch.deletes
                 each_batch(int(stored.sum()), int((model.has_evidence(codes) & stored).sum()))
                 metrics.BUILD_PROGRESS.set(reader.share_read)

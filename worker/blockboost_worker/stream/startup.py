@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 import msgspec
 
-from blockboost import Model
-from blockboost.errors import BlockBoostError
+from blockboost import BlockBoostError, Model
 from blockboost_worker.application.checkpoints import CheckpointReader
 from blockboost_worker.application.models import ModelTopic
 from blockboost_worker.kafka.application import Application
@@ -35,7 +34,7 @@ def starting_checkpoint(
     first_model: FirstModel | None,
 ) -> Checkpoint:
     """The worker's own last checkpoint, or else that of the generation before, or else a new one."""
-    state_id = app.cluster.describe([app.topics.state])[app.topics.state].id
+    state_id = app.cluster.ids([app.topics.state])[app.topics.state]
     if claimed:
         checkpoint = CHECKPOINT.unpack(claimed)
         if not (checkpoint.next_sequence or layout.shards):
@@ -52,12 +51,8 @@ def starting_checkpoint(
 
 def _refuse_orphaned_state(app: Application, layout: Layout, shard: int) -> None:
     """State is first written after a first checkpoint, so state without one means that it was lost."""
-    places = [
-        place
-        for place in app.cluster.places([app.topics.state])
-        if place[1] in layout.state_partitions(shard)
-    ]
-    if any(app.cluster.ends(places).values()):
+    places, own = app.cluster.places([app.topics.state]), layout.state_partitions(shard)
+    if any(app.cluster.ends(place for place in places if place[1] in own).values()):
         raise recreated_error(app.topics.checkpoints)
 
 

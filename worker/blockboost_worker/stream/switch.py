@@ -5,8 +5,7 @@ import queue
 import threading
 from collections.abc import Callable
 
-from blockboost import Model
-from blockboost.errors import BlockBoostError
+from blockboost import BlockBoostError, Model
 from blockboost_worker.runtime import metrics
 from blockboost_worker.runtime.memory import MemoryBudget
 from blockboost_worker.stream.engine import Applied, Engine

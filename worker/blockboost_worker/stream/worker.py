@@ -14,8 +14,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from blockboost import Model
-from blockboost.errors import BlockBoostError
+from blockboost import BlockBoostError, Model
 from blockboost.kernels.arrow import as_numpy
 from blockboost_worker.application.checkpoints import CheckpointReader
 from blockboost_worker.application.layouts import join_layout
@@ -105,11 +104,10 @@ class Worker(Service):
         self.committed = self._checkpoint.next_sequence
         position = self._checkpoint.position
         model = check_link_mode(load_model(app, self._checkpoint.model), settings)
-        self._source = (
-            JournalSource(app, settings, position)
-            if settings.shards
-            else InputSource(app, settings, self._layout, model, position)
-        )
+        if settings.shards:
+            self._source: InputSource | JournalSource = JournalSource(app, settings, position)
+        else:
+            self._source = InputSource(app, settings, self._layout, model, position)
         self._batches = Prefetcher(self._source)
         stack.callback(self._batches.close)
 
