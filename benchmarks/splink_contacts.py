@@ -44,7 +44,7 @@ _BLOCKS = [
 ]
 # Blocks that households share, such as the phone, would teach it that a household is a person.
 _TRAINING_BLOCKS = [("first_name", "birth_date", "last_name"), ("email", "company")]
-_LEAST_PROBABILITY = 0.01
+_MIN_PROBABILITY = 0.01
 
 
 def _spelling(column):
@@ -88,7 +88,7 @@ def predict(records):
     linker.training.estimate_u_using_random_sampling(max_pairs=5e6, seed=0)
     for columns in _TRAINING_BLOCKS:
         linker.training.estimate_parameters_using_expectation_maximisation(block_on(*columns))
-    predicted = linker.inference.predict(threshold_match_probability=_LEAST_PROBABILITY)
+    predicted = linker.inference.predict(threshold_match_probability=_MIN_PROBABILITY)
     found = predicted.as_duckdbpyrelation().select("unique_id_l, unique_id_r, match_probability").fetchnumpy()
     left, right, probability = found.values()
     return np.sort(np.column_stack([left, right]), axis=1), probability

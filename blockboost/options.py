@@ -6,8 +6,8 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 KindName = Literal["text", "phone", "email", "date", "number", "code", "vector", "verbatim"]
-MOST_BITS = 3904
-MOST_TOP = 10_000
+MAX_BITS = 3904
+MAX_TOP = 10_000
 LIKELY = 0.5  # the probability from which a pair is taken for a match
 
 
@@ -31,7 +31,7 @@ class TrainingOptions(BaseModel):
     delta: float | None = Field(
         default=None, ge=0, le=2, description="Largest distance of a pair; by default, learnt."
     )
-    top: int = Field(default=20, ge=1, le=MOST_TOP, description="Most pairs for one new record.")
+    top: int = Field(default=20, ge=1, le=MAX_TOP, description="Most pairs for one new record.")
     recall: float | None = Field(
         default=None, gt=0, le=1, description="Choose δ to keep this share of the matches."
     )
@@ -58,7 +58,7 @@ class TrainingOptions(BaseModel):
         default=None, ge=1, le=256, description="Bits per substring of the sampled planner."
     )
     lsh_l: int | None = Field(default=None, ge=1, le=256, description="Substrings of the sampled planner.")
-    bits: int | None = Field(default=None, ge=1, le=MOST_BITS, description="Most bits in a code.")
+    bits: int | None = Field(default=None, ge=1, le=MAX_BITS, description="Most bits in a code.")
 
     @model_validator(mode="after")
     def _agree(self) -> Self:

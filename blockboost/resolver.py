@@ -14,7 +14,7 @@ from blockboost.indexing.store import DELETED
 from blockboost.model import Model
 from blockboost.options import EntityOptions, UniqueOptions
 from blockboost.records.batch import identities_of
-from blockboost.unique.judge import Filtered, Sieve
+from blockboost.unique.filtering import DuplicateFilter, Filtered
 from blockboost.unique_filter import checked_values
 
 
@@ -41,7 +41,7 @@ class Resolver:
     ) -> None:
         """`options` are `entity_probability`, `unique_by`, `unique_ignore` and `unique_probability`."""
         checked = validated(_Options, options)
-        self._entities, self._sieve = Entities(checked), Sieve(checked)
+        self._entities, self._duplicates = Entities(checked), DuplicateFilter(checked)
         self._deduplicator = Deduplicator(model, id=id, link=link, scope=scope)
         self._id, self._sequence = id, 0
 
@@ -51,11 +51,11 @@ class Resolver:
     def add(self, table: Any) -> Resolved:
         """Keep these records. A known id replaces its record."""
         table = list(table) if isinstance(table, Iterator) else table  # it is read twice
-        values = checked_values(self._sieve, table, self._id)
+        values = checked_values(self._duplicates, table, self._id)
         pairs = self._deduplicator.add(table)
         found = ScoredPairs.of(pairs.changes)
         self._group(pairs.identities, pairs.changes.outcomes, found)
-        filtered = self._sieve.apply(pairs.identities, values, found)
+        filtered = self._duplicates.apply(pairs.identities, values, found)
         return Resolved(filtered.rules, filtered.originals, pairs)
 
     def lookup(self, table: Any) -> Pairs:
@@ -67,7 +67,7 @@ class Resolver:
         given = [ids] if isinstance(ids, str) else list(ids)
         self._deduplicator.delete(given, source=source, scope=scope)
         identities = identities_of(given, source, scope)
-        self._sieve.delete(identities)
+        self._duplicates.delete(identities)
         none = ScoredPairs(np.empty(0, int), identities[:0], np.empty(0))
         self._group(identities, np.full(len(given), DELETED), none)
 
@@ -86,8 +86,8 @@ class Resolver:
         pair = one[0].as_py(), other[0].as_py()
         if pair[0] == pair[1]:
             raise BlockBoostError("a verdict needs two different records")
-        self._sieve.judge({pair: match})
-        self._entities.judge({pair: match})
+        self._duplicates.apply_verdicts({pair: match})
+        self._entities.apply_verdicts({pair: match})
         self._entities.regroup()
 
     def entity(self, id: str | int, *, source: str = "", scope: str = "") -> str | None:

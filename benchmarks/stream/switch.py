@@ -10,7 +10,7 @@ from benchmarks.tables import print_table
 from blockboost_worker.application.models import ModelTopic
 from blockboost_worker.stored.ledger import decode_entry
 
-LONGEST_SECONDS = 90
+MAX_SECONDS = 90
 CALM_SECONDS = 3
 
 
@@ -18,7 +18,7 @@ def main() -> None:
     command_line = parser(__doc__, size=1_000_000)
     command_line.add_argument("--rate", type=int, default=10_000, help="messages a second")
     options = command_line.parse_args()
-    with Rig(options, options.size + options.rate * LONGEST_SECONDS) as rig:
+    with Rig(options, options.size + options.rate * MAX_SECONDS) as rig:
         messages = keyed(rig.all_messages())
         app = rig.deploy("worker")
         rig.fill(app, messages[: options.size])
@@ -41,7 +41,7 @@ def main() -> None:
                 if switched is None and header.model == new_model.id:
                     switched = arrivals[-1]
     if switched is None:
-        raise SystemExit(f"the build took more than {LONGEST_SECONDS} s")
+        raise SystemExit(f"the build took more than {MAX_SECONDS} s")
     pauses, near = np.diff(arrivals), np.abs(np.array(arrivals[1:]) - switched) < 1
     figures = [switched - feed.started, pauses[near].max(), pauses.max(), max(delays)]
     print_table(

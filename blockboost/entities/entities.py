@@ -81,7 +81,7 @@ class Entities:
         times: np.ndarray | None = None,
     ) -> None:
         """Take in messages in order, with the index's outcomes."""
-        self._tidy()
+        self._compact()
         slots = self.slots_for(identities)
         strength = to_strength(pairs.probability)
         useful = np.flatnonzero(strength >= self._least_link)
@@ -93,18 +93,20 @@ class Entities:
 
     def expire(self, before: int) -> None:
         """Forget the records whose time is earlier than `before`, with their pairs."""
-        self._tidy()
+        self._compact()
         records = self.graph.records
         slots = np.flatnonzero((records["time"] < before) & (records["arrival"] > 0))
         del records  # a view would keep the array from growing in place
         blank = np.zeros(len(slots))
         self._apply((slots, blank + DELETED, blank, blank), Links(*np.empty((3, 0))))
 
-    def judge(self, verdicts: Mapping[tuple[str, str], bool | None]) -> None:
+    def apply_verdicts(self, verdicts: Mapping[tuple[str, str], bool | None]) -> None:
         """Whether each two identities are one entity, whatever the model says; None takes a verdict back."""
-        self._tidy()
+        self._compact()
         left, right = (self.slots_for(arrow.from_texts([pair[side] for pair in verdicts])) for side in (0, 1))
-        self.graph.judge(Links(left, right, np.array([_VERDICTS[said] for said in verdicts.values()])))
+        self.graph.apply_verdicts(
+            Links(left, right, np.array([_VERDICTS[said] for said in verdicts.values()]))
+        )
 
     def regroup(self) -> Regrouped:
         """Bring the entities up to date. Its cost follows the records linked to those that changed."""
@@ -140,12 +142,12 @@ class Entities:
         messages = Messages(*(np.array(column, np.int64) for column in columns))
         self.graph.apply(messages, pairs)
 
-    def _tidy(self) -> None:
-        """Give back the memory of dead records and fallen links, once they are many."""
+    def _compact(self) -> None:
+        """Give back the memory of dead records and removed links, once they are many."""
         dead = len(self.identities) - len(self) - self._kept_for_verdicts
         if (
             not self.graph.settled
-            or max(dead / (1 + len(self.identities)), self.graph.fallen_share) < _WASTE_SHARE
+            or max(dead / (1 + len(self.identities)), self.graph.removed_share) < _WASTE_SHARE
         ):
             return
         identities, records, links = self.identities, self.graph.records, self.graph.links()

@@ -1,7 +1,7 @@
 """Records and the links between them, in flat arrays.
 
-Each record heads a list of link ends. Link n has the ends 2n and 2n + 1, and end 0 closes a list. A link that
-falls keeps its place, with strength zero, until the graph is rebuilt.
+Each record heads a list of link ends. Link n has the ends 2n and 2n + 1, and end 0 closes a list. A removed
+link keeps its place, with strength zero, until the graph is rebuilt.
 """
 
 from typing import NamedTuple
@@ -21,13 +21,13 @@ RECORD = np.dtype(
         ("time", "i8"),
         ("entity", "i8"),  # as last reported; negative if the record was deleted since
         ("head", "i4"),
-        ("mark", "i4"),  # since the last regrouping: 0, SHAKEN or CHANGED
+        ("mark", "i4"),  # since the last regrouping: 0, NEIGHBOUR_CHANGED or CHANGED
     ]
 )
 _END = np.dtype([("next", "i4"), ("other", "i4"), ("strength", "i4")])
-SHAKEN, CHANGED = 1, 2
-_LINKS, _FALLEN, _MARKED, _LIVE = range(4)
-_MOST_LINKS = 2**30 - 1
+NEIGHBOUR_CHANGED, CHANGED = 1, 2
+_LINKS, _REMOVED, _MARKED, _LIVE = range(4)
+_MAX_LINKS = 2**30 - 1
 
 
 class Arrays(NamedTuple):
@@ -63,24 +63,24 @@ def _add_link(graph: Arrays, left: int, right: int, strength: int) -> None:
 
 
 @step
-def _fell(graph: Arrays, at: int) -> None:
+def _remove_link(graph: Arrays, at: int) -> None:
     graph.ends[at].strength = graph.ends[at ^ 1].strength = 0
-    graph.counts[_FALLEN] += 1
-    _mark(graph, graph.ends[at].other, SHAKEN)
+    graph.counts[_REMOVED] += 1
+    _mark(graph, graph.ends[at].other, NEIGHBOUR_CHANGED)
 
 
 @step
 def _withdraw(graph: Arrays, slot: int) -> None:
-    """Fell the record's links, but for verdicts, which alone stay in its list."""
+    """Remove the record's links, except those that a verdict made."""
     at, graph.records[slot].head = graph.records[slot].head, 0
     while at:
         end = graph.ends[at]
         following = end.next
         if end.strength in (CONFIRMED, VETO):
             end.next, graph.records[slot].head = graph.records[slot].head, at
-            _mark(graph, end.other, SHAKEN)
+            _mark(graph, end.other, NEIGHBOUR_CHANGED)
         elif end.strength:
-            _fell(graph, at)
+            _remove_link(graph, at)
         at = following
 
 
@@ -120,16 +120,16 @@ def _apply(graph: Arrays, messages: Messages, pairs: Links) -> None:
 
 
 @kernel
-def _judge(graph: Arrays, verdicts: Links) -> None:
+def _apply_verdicts(graph: Arrays, verdicts: Links) -> None:
     for row in range(len(verdicts.left)):
         left, right = verdicts.left[row], verdicts.right[row]
         at = _verdict(graph, left, right)
         if at:
-            _fell(graph, at)
+            _remove_link(graph, at)
         if verdicts.strength[row]:
             _add_link(graph, left, right, verdicts.strength[row])
-        _mark(graph, left, SHAKEN)
-        _mark(graph, right, SHAKEN)
+        _mark(graph, left, NEIGHBOUR_CHANGED)
+        _mark(graph, right, NEIGHBOUR_CHANGED)
 
 
 @kernel
@@ -139,7 +139,7 @@ def _add_links(graph: Arrays, links: Links) -> None:
 
 
 @kernel
-def _spread(graph: Arrays, found: Links) -> int:
+def _mark_neighbours(graph: Arrays, found: Links) -> int:
     """Mark the live records that are linked to marked ones, and list and count the links among them."""
     count = done = 0
     while done < graph.counts[_MARKED]:
@@ -154,7 +154,7 @@ def _spread(graph: Arrays, found: Links) -> int:
             else:
                 graph.records[slot].head = end.next
             if end.strength and graph.records[end.other].arrival:
-                _mark(graph, end.other, SHAKEN)
+                _mark(graph, end.other, NEIGHBOUR_CHANGED)
                 if at & 1:
                     found.left[count], found.right[count] = end.other, slot
                     found.strength[count] = end.strength
@@ -199,8 +199,8 @@ class Graph:
         return not self._counts[_MARKED]
 
     @property
-    def fallen_share(self) -> float:
-        return float(self._counts[_FALLEN] / (1 + self._counts[_LINKS] + self._slots))
+    def removed_share(self) -> float:
+        return float(self._counts[_REMOVED] / (1 + self._counts[_LINKS] + self._slots))
 
     def grow(self, slots: int) -> None:
         self._slots = slots
@@ -208,9 +208,9 @@ class Graph:
     def apply(self, messages: Messages, pairs: Links) -> None:
         _apply(self._arrays(len(pairs.left)), messages, _typed(pairs))
 
-    def judge(self, verdicts: Links) -> None:
+    def apply_verdicts(self, verdicts: Links) -> None:
         """Each replaces the verdict on its two records; strength zero only takes that back."""
-        _judge(self._arrays(len(verdicts.left)), _typed(verdicts))
+        _apply_verdicts(self._arrays(len(verdicts.left)), _typed(verdicts))
 
     def load(self, links: Links) -> None:
         """Take in the links of records that were written straight into `records`."""
@@ -233,7 +233,7 @@ class Graph:
     def take_marked(self) -> tuple[np.ndarray, np.ndarray, Links]:
         """The slots whose group may have changed, their marks, and their links by place among them."""
         found = self._room_for_links()
-        count = _spread(self._arrays(), found)
+        count = _mark_neighbours(self._arrays(), found)
         slots = self._marked.array[: self._counts[_MARKED]].copy()
         marks = self.records["mark"][slots]
         self.records["mark"][slots] = self._counts[_MARKED] = 0
@@ -248,8 +248,8 @@ class Graph:
 
     def _arrays(self, more_links: int = 0) -> Arrays:
         links = 1 + int(self._counts[_LINKS]) + more_links
-        if links > _MOST_LINKS:
-            raise BlockBoostError(f"entities are kept for at most {_MOST_LINKS:,} pairs")
+        if links > _MAX_LINKS:
+            raise BlockBoostError(f"entities are kept for at most {_MAX_LINKS:,} pairs")
         return Arrays(
             self.records, self._ends.first(2 * links), self._marked.first(self._slots), self._counts
         )

@@ -17,7 +17,7 @@ SURE = 9_000
 CONFIRMED = CERTAIN + 1
 VETO = -1
 
-_GROUP = np.dtype([(name, "i4") for name in ("parent", "size", "first", "last", "doubts", "vetoes")])
+_GROUP = np.dtype([(name, "i4") for name in ("parent", "size", "first", "last", "weak_ends", "vetoes")])
 
 
 class Links(NamedTuple):
@@ -40,14 +40,14 @@ def _root(groups: np.ndarray, member: int) -> int:
 
 @step
 def _append(groups: np.ndarray, following: np.ndarray, root: int, first: int, last: int, count: int) -> None:
-    """Each group lists its doubts: its ends of weak links and of vetoes."""
+    """Each group lists its ends of weak links and of vetoes."""
     if count:
-        if groups[root].doubts:
+        if groups[root].weak_ends:
             following[groups[root].last] = first
         else:
             groups[root].first = first
         groups[root].last = last
-        groups[root].doubts += count
+        groups[root].weak_ends += count
 
 
 @step
@@ -56,13 +56,13 @@ def _may_join(
 ) -> bool:
     if sure and not (groups[one].vetoes and groups[other].vetoes):
         return True
-    if groups[one].doubts > groups[other].doubts:
+    if groups[one].weak_ends > groups[other].weak_ends:
         one, other = other, one
     needed = 0 if sure else np.int64(groups[one].size) * groups[other].size // 2 + 1
-    if groups[one].doubts < needed:
+    if groups[one].weak_ends < needed:
         return False
     end = groups[one].first
-    for _ in range(groups[one].doubts):
+    for _ in range(groups[one].weak_ends):
         link = end >> 1
         if _root(groups, links.left[link] if end & 1 else links.right[link]) == other:
             if links.strength[link] == VETO:
@@ -74,7 +74,7 @@ def _may_join(
 
 @kernel
 def _join(links: Links, order: np.ndarray, groups: np.ndarray, following: np.ndarray) -> None:
-    """following[2 * link + side] is the next doubt of the group. Leaves each member's root as its parent."""
+    """following[2 * link + side] is the group's next weak end. Leaves each member's root as its parent."""
     for member in range(len(groups)):
         groups[member].parent, groups[member].size = member, 1
     for end in range(len(following)):
@@ -91,7 +91,7 @@ def _join(links: Links, order: np.ndarray, groups: np.ndarray, following: np.nda
             joining.parent = one
             groups[one].size += joining.size
             groups[one].vetoes += joining.vetoes
-            _append(groups, following, one, joining.first, joining.last, joining.doubts)
+            _append(groups, following, one, joining.first, joining.last, joining.weak_ends)
     for member in range(len(groups)):
         groups[member].parent = _root(groups, member)
 

@@ -19,8 +19,8 @@ def number_groups(
     starts = np.flatnonzero(_differs(before[rows]) | _differs(groups[rows]))
     oldest, sizes = rows[starts], np.diff(starts, append=len(rows))
     ranked = oldest[np.lexsort((arrivals[oldest], -sizes, before[oldest]))]
-    heirs = ranked[_differs(before[ranked])]
-    np.minimum.at(numbers, groups[heirs], before[heirs])
+    keepers = ranked[_differs(before[ranked])]
+    np.minimum.at(numbers, groups[keepers], before[keepers])
 
     first_arrival = np.full(len(groups), _NONE)
     np.minimum.at(first_arrival, groups, arrivals)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from blockboost.hashing.features import Hashed, Hasher
+from blockboost.hashing.features import FeatureHasher, Hashed
 from blockboost.kernels import arrow
 from blockboost.kernels.code_layout import GROUP, LOWER, PRESENT, SOURCE, stored_width
 from blockboost.kernels.compiling import kernel
@@ -96,16 +96,19 @@ class Encoder:
         blocks = [word.block for word in parts.words] or list(dict.fromkeys(s.block for s in parts.stumps))
         symbol_blocks = [symbol_block(symbol) for substring in substrings for symbol in substring.symbols]
         blocks += [block for block in dict.fromkeys(symbol_blocks) if block not in blocks]
-        self._hasher = Hasher(parts.vocabulary, blocks)
+        self._hasher = FeatureHasher(parts.vocabulary, blocks)
 
         starts = feature_starts(blocks)
         self._stump_features = np.array([starts[stump.block] + stump.feature for stump in parts.stumps], int)
         self._thresholds = np.array([stump.threshold for stump in parts.stumps])
-        raced = feature_starts([block for block in blocks if block.features == "minhash"])
+        minhash_starts = feature_starts([block for block in blocks if block.features == "minhash"])
         key_parts = [
             list(zip(substring.bits, bit_keys(substring), strict=True))
             if self._of_bits
-            else [(raced[symbol_block(symbol)] + symbol.number % SYMBOLS, 0) for symbol in substring.symbols]
+            else [
+                (minhash_starts[symbol_block(symbol)] + symbol.number % SYMBOLS, 0)
+                for symbol in substring.symbols
+            ]
             for substring in substrings
         ]
         self._key_bounds = np.cumsum([0, *map(len, key_parts)])

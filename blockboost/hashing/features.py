@@ -20,11 +20,11 @@ from blockboost.kernels import arrow
 from blockboost.kernels.compiling import kernel
 from blockboost.kernels.hashes import scramble
 from blockboost.kernels.simd import OVERRUN, SYMBOLS, get, min_hash, project, put
-from blockboost.model_file.parts import HEAVIEST, MOST_PLACEHOLDERS, Block, View, Vocabulary
+from blockboost.model_file.parts import MAX_PLACEHOLDERS, MAX_WEIGHT, Block, View, Vocabulary
 from blockboost.records.batch import Records
 
 # A token wins a min-hash race about in proportion to its weight squared, as it counts in a cosine.
-_DELAYS = np.clip(2**15 // np.maximum(np.arange(HEAVIEST + 1), 1) ** 2, 1, 1023).astype(np.uint32)
+_DELAYS = np.clip(2**15 // np.maximum(np.arange(MAX_WEIGHT + 1), 1) ** 2, 1, 1023).astype(np.uint32)
 
 
 class Hashed(NamedTuple):
@@ -48,7 +48,7 @@ def _hash_rows(
     lexicon: Lexicon,
     work: Workspace,
     projected: np.ndarray,
-    raced: np.ndarray,
+    minhash_blocks: np.ndarray,
     race_seeds: np.ndarray,
     delays: np.ndarray,
     sums: np.ndarray,
@@ -85,8 +85,8 @@ def _hash_rows(
                 length = int(np.sqrt(squares))
                 for lane in range(64):
                     out.projections[row, 64 * block + lane] = 256 * sums[lane] // length
-        for block in range(len(raced)):
-            start, stop = get(edges, raced[block, 0]), get(edges, raced[block, 1])
+        for block in range(len(minhash_blocks)):
+            start, stop = get(edges, minhash_blocks[block, 0]), get(edges, minhash_blocks[block, 1])
             min_hash(hashes, weights, start, stop, delays, race_seeds, races, block * SYMBOLS)
         for at in range(len(races)):
             put(out.symbols, row * len(races) + at, get(races, at))
@@ -97,7 +97,7 @@ def _hash_rows(
     return len(out.values), 0
 
 
-class Hasher:
+class FeatureHasher:
     """Computes these blocks' features. Blocks of each sort keep their order in the result."""
 
     def __init__(
@@ -110,7 +110,7 @@ class Hasher:
         wanted[VALUE] = True
         for view in (*views, *(block.view for block in blocks)):
             wanted[TOKENISERS.index(view.tokeniser), view.first : view.last + 1] = True
-        placeholders = np.zeros((len(fields), MOST_PLACEHOLDERS), np.int64)
+        placeholders = np.zeros((len(fields), MAX_PLACEHOLDERS), np.int64)
         for row, field in zip(placeholders, fields, strict=True):
             row[: len(field.placeholders)] = field.placeholders
         sif_words = np.frombuffer(vocabulary.sif_words, "<i8").copy()
@@ -128,8 +128,8 @@ class Hasher:
             sif_vectors.reshape(len(sif_words), -1) if len(sif_words) else np.empty((0, 0), np.int8),
         )
         self._projected = self._table([block for block in blocks if block.features == "projections"])
-        self._raced = self._table([block for block in blocks if block.features == "minhash"])
-        lanes = (self._raced[:, 2:3].astype(np.uint64) + np.arange(SYMBOLS, dtype=np.uint64)).ravel()
+        self._minhash_blocks = self._table([block for block in blocks if block.features == "minhash"])
+        lanes = (self._minhash_blocks[:, 2:3].astype(np.uint64) + np.arange(SYMBOLS, dtype=np.uint64)).ravel()
         self._race_seeds = (scramble(lanes) | 1).astype(np.uint32)
 
     def _table(self, blocks: Sequence[Block]) -> np.ndarray:
@@ -149,7 +149,7 @@ class Hasher:
         sizes = np.diff(bounds.sum(axis=0))
         dimensions = lexicon.sif_vectors.shape[1]
         # A two-byte character can fold to several.
-        growth = 1 if data.max(initial=0) < 128 else folding.MOST_PER_CHARACTER // 2
+        growth = 1 if data.max(initial=0) < 128 else folding.MAX_PER_CHARACTER // 2
         spare = fields * (SLACK + SCALES + dimensions) + 2 * OVERRUN
         longest = growth * int(sizes.max(initial=0)) + spare
         tokenisers = int(lexicon.wanted.any(axis=1).sum())
@@ -175,7 +175,7 @@ class Hasher:
             np.empty(rows, np.int64),
         )
         sums, races = np.empty(64, np.int16), np.empty_like(self._race_seeds)
-        blocks_and_seeds = self._projected, self._raced, self._race_seeds, _DELAYS
+        blocks_and_seeds = self._projected, self._minhash_blocks, self._race_seeds, _DELAYS
         row = 0
         while row < rows:
             row, unknown = _hash_rows(data, bounds, row, lexicon, work, *blocks_and_seeds, sums, races, out)

@@ -4,7 +4,7 @@ import unicodedata
 
 import numpy as np
 
-MOST_PER_CHARACTER = 6
+MAX_PER_CHARACTER = 6
 _BLOCK = 256
 _UNDECOMPOSED = str.maketrans(
     {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th"}
@@ -13,12 +13,12 @@ _UNDECOMPOSED = str.maketrans(
 
 # FOLDED[code point] is 1 + the length of its form, then the form. Zero means not worked out yet:
 # blocks are filled as text needs them, since all of Unicode would take seconds.
-FOLDED = np.zeros((0x110000, 2 + MOST_PER_CHARACTER), np.int32)
+FOLDED = np.zeros((0x110000, 2 + MAX_PER_CHARACTER), np.int32)
 
 
 def fold(character: str) -> str:
     plain = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", character).casefold())
-    return "".join(map(_fold_part, plain.translate(_UNDECOMPOSED)))[:MOST_PER_CHARACTER]
+    return "".join(map(_fold_part, plain.translate(_UNDECOMPOSED)))[:MAX_PER_CHARACTER]
 
 
 def _fold_part(part: str) -> str:

@@ -22,7 +22,7 @@ from blockboost.hashing.normalising import (
 )
 from blockboost.kernels.compiling import step
 from blockboost.kernels.simd import get, mix, put, shingles
-from blockboost.model_file.parts import HEAVIEST, MOST_PLACEHOLDERS, WEIGHT_BITS, Tokeniser
+from blockboost.model_file.parts import MAX_PLACEHOLDERS, MAX_WEIGHT, WEIGHT_BITS, Tokeniser
 
 TOKENISERS: tuple[Tokeniser, ...] = get_args(Tokeniser)
 VALUE, WORDS, BIGRAMS, TRIGRAMS, WORD_TRIGRAMS, MAGNITUDE, EMBEDDING, SIF = range(len(TOKENISERS))
@@ -38,7 +38,7 @@ class Lexicon(NamedTuple):
     kinds: np.ndarray  # [field]
     digits: np.ndarray  # [field]
     blank_is_a_value: np.ndarray  # [field]
-    placeholders: np.ndarray  # [field, MOST_PLACEHOLDERS] value hashes
+    placeholders: np.ndarray  # [field, MAX_PLACEHOLDERS] value hashes
     wanted: np.ndarray  # [tokeniser, field]
     idf: np.ndarray  # [2^k] fingerprint and weight; see `idf_place`
     rare_weight: int
@@ -115,7 +115,7 @@ def dense_tokens(sums: np.ndarray, size: int, hashes: np.ndarray, weights: np.nd
         return to
     for dimension in range(size):
         hashes[to + dimension] = mix(mix(dimension, EMBEDDING), 0)
-        weights[to + dimension] = (2 * HEAVIEST * sums[dimension] + largest) // (2 * largest)
+        weights[to + dimension] = (2 * MAX_WEIGHT * sums[dimension] + largest) // (2 * largest)
     return to + size
 
 
@@ -157,8 +157,8 @@ def normalise_record(
             value = value * 0x100000001B3 + (get(text, at) & CHARACTER)
         value = mix(mix(value, stop - to), 0) | 1
         missing = stop == to
-        for known in range(MOST_PLACEHOLDERS):
-            missing |= get(lexicon.placeholders, field * MOST_PLACEHOLDERS + known) == value
+        for known in range(MAX_PLACEHOLDERS):
+            missing |= get(lexicon.placeholders, field * MAX_PLACEHOLDERS + known) == value
         to = to if missing else stop
         work.values[field], work.text_bounds[field + 1] = 0 if missing else value, to
     return 0
@@ -199,5 +199,5 @@ def tokenise_record(lexicon: Lexicon, work: Workspace) -> int:
                 place, fingerprint = idf_place(get(hashes, at), len(lexicon.idf))
                 entry = get(lexicon.idf, place)
                 known = (entry >> WEIGHT_BITS == fingerprint) & (entry != 0)
-                put(weights, at, rare + known * ((entry & HEAVIEST) - rare))
+                put(weights, at, rare + known * ((entry & MAX_WEIGHT) - rare))
     return to

@@ -9,8 +9,8 @@ import pyarrow as pa
 from blockboost.errors import BlockBoostError
 from blockboost.indexing.probing import Prober
 from blockboost.indexing.store import DELETED, NEW, UNCHANGED, UPDATED, Store
-from blockboost.indexing.verifying import Found, Rule, Side, verify
-from blockboost.kernels.buckets import Table
+from blockboost.indexing.verifying import Found, PairLimits, Side, verify
+from blockboost.kernels.buckets import HashTable
 from blockboost.model import Model
 
 _ALL = 2**62
@@ -42,13 +42,13 @@ class Index:
     def __init__(self, model: Model, window: int = 0) -> None:
         """Under a `window`, records pair only if their times are at most that far apart."""
         self.model, self.window = model, window
-        self._rule = Rule(model.metric.terms, model.metric.limit(model.delta), model.link, window)
+        self._limits = PairLimits(model.metric.terms, model.metric.limit(model.delta), model.link, window)
         self._store = Store(model.metric.stored, keeps_times=window > 0)
         self._prober = Prober(model.parts.plan, model.metric.stored)
         self._unsorted = False
         self._last_sequence = -_ALL
         self._sweeping = np.zeros(0, np.uint8)
-        self._unswept: list[Table] = []
+        self._unswept: list[HashTable] = []
         self._sweep_credit = 0.0
 
     def __len__(self) -> int:
@@ -112,14 +112,14 @@ class Index:
         batch = self._batch(
             codes, np.full(len(codes), _ALL), np.zeros(len(codes)) if times is None else times
         )
-        rule = self._rule._replace(window=0) if times is None else self._rule
+        limits = self._limits._replace(window=0) if times is None else self._limits
         outcomes = np.full(len(codes), NEW, np.uint8)
-        return self._changes(batch, outcomes, *self._search(rule, batch, self.model.top, exact))
+        return self._changes(batch, outcomes, *self._search(limits, batch, self.model.top, exact))
 
     def nearest(self, codes: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """A bare `search`: the rows, the sequences of their neighbours, and the distances."""
         batch = self._batch(codes, np.full(len(codes), _ALL), None)
-        found, _, _ = self._search(self._rule, batch, top, exact=False)
+        found, _, _ = self._search(self._limits, batch, top, exact=False)
         return found.rows, self._store.sequences[found.slots], self.model.metric.distance(found.differences)
 
     def expire(self, before: int) -> pa.Array:
@@ -127,7 +127,7 @@ class Index:
         slots = np.flatnonzero(self._store.times < before)
         slots = slots[np.argsort(self._store.sequences[slots])]
         identities = self._store.identities.take(slots)
-        self._bury(slots, len(slots))
+        self._retire(slots, len(slots))
         return identities
 
     def _batch(self, codes: np.ndarray, sequences: np.ndarray, times: np.ndarray | None) -> Side:
@@ -147,29 +147,31 @@ class Index:
         if owned is not None:
             outcomes[outcomes == UNCHANGED] = UPDATED
         tops = probe * np.where(outcomes == NEW, self.model.top, np.where(outcomes == UPDATED, _ALL, 0))
-        changes = self._changes(batch, outcomes, *self._probe(self._rule, batch, slots, tops))
+        changes = self._changes(batch, outcomes, *self._probe(self._limits, batch, slots, tops))
         self._last_sequence = int(batch.sequences[~deletes].max(initial=self._last_sequence))
-        self._bury(replaced, count)
+        self._retire(replaced, count)
         return changes
 
-    def _search(self, rule: Rule, batch: Side, top: int, exact: bool) -> tuple[Found, int, int]:
+    def _search(self, limits: PairLimits, batch: Side, top: int, exact: bool) -> tuple[Found, int, int]:
         self.settle()
-        return self._probe(rule, batch, np.full(len(batch.codes), -1), np.full(len(batch.codes), top), exact)
+        return self._probe(
+            limits, batch, np.full(len(batch.codes), -1), np.full(len(batch.codes), top), exact
+        )
 
     def _probe(
-        self, rule: Rule, batch: Side, slots: np.ndarray, tops: np.ndarray, scan: bool = False
+        self, limits: PairLimits, batch: Side, slots: np.ndarray, tops: np.ndarray, scan: bool = False
     ) -> tuple[Found, int, int]:
         """The pairs, the entries visited and the rows capped."""
         stored = Side(self._store.rows, self._store.sequences, self._store.times)
         pieces, visited, capped = [Found(*np.empty((3, 0), np.int64))], 0, np.zeros(len(slots), bool)
         if scan or not self._prober.tables:
-            pieces += verify(rule, stored, batch, tops, 0, len(slots))
+            pieces += verify(limits, stored, batch, tops, 0, len(slots))
             visited = int(np.maximum(0, len(self) - np.cumsum(slots[::-1] >= 0)[::-1])[tops > 0].sum())
         else:
             for start, stop, ends, candidates in self._prober.run(
                 batch.codes, slots, tops > 0, stored.codes, capped
             ):
-                pieces += verify(rule, stored, batch, tops, start, stop, ends, candidates)
+                pieces += verify(limits, stored, batch, tops, start, stop, ends, candidates)
                 visited += int(ends[stop])
         return Found(*map(np.concatenate, zip(*pieces, strict=True))), visited, int(capped.sum())
 
@@ -182,10 +184,10 @@ class Index:
         left = self._store.identities.take(found.slots)
         return Changes(outcomes, found.rows, left, distance, probability, evidence, visited, capped, blank)
 
-    def _bury(self, slots: np.ndarray, work: int) -> None:
+    def _retire(self, slots: np.ndarray, work: int) -> None:
         """Reclaim dead slots a table at a time, spread over the rows that follow, so that no batch stalls."""
         store = self._store
-        store.bury(slots)
+        store.mark_dead(slots)
         due = max(16, _DEAD_SHARE * store.live)
         if not self._unswept and store.dead_count >= due:
             self._sweeping = store.begin_sweep()

@@ -9,14 +9,14 @@ from blockboost.hashing.encoder import bit_keys
 from blockboost.kernels.buckets import (
     COLUMNS,
     ENTRIES,
-    FULLEST,
     KEYS,
     LINES,
     LISTED,
+    MAX_LOAD,
     POOL,
     POOL_SIZE,
     POOL_USED,
-    Table,
+    HashTable,
     find,
     home,
     room_for,
@@ -186,7 +186,7 @@ class Prober:
         count = len(plan.substrings)
         self._cap, self._key_start = plan.cap, 2 * stored_width
         self._directory = np.zeros((count, COLUMNS), np.int64)
-        self.tables = [Table(row, number / count) for number, row in enumerate(self._directory)]
+        self.tables = [HashTable(row, number / count) for number, row in enumerate(self._directory)]
         flips = [
             (table, np.bitwise_xor.reduce(chosen))
             for table, substring in enumerate(plan.substrings)
@@ -205,7 +205,7 @@ class Prober:
         """
         keys, inserted = codes.view(np.uint32), int(np.count_nonzero(slots >= 0))
         for number in np.flatnonzero(
-            self._directory[:, KEYS] + inserted > FULLEST * LINE * self._directory[:, LINES]
+            self._directory[:, KEYS] + inserted > MAX_LOAD * LINE * self._directory[:, LINES]
         ):
             self.tables[number].make_room(inserted)
         places, ends = np.empty(len(self.tables) + 1, np.int64), np.empty(len(codes) + 1, np.int64)

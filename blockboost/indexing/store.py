@@ -98,7 +98,7 @@ class Store:
         deletes: np.ndarray,
         owned: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each row's slot (-1 for none) and outcome, and the slots to `bury` once the batch has probed."""
+        """Each row's slot (-1 for none) and outcome, and the slots to `mark_dead` after probing."""
         stored = np.flatnonzero(owned & ~deletes)
         table = self.identities.prepare(identities, len(stored), self.slots + len(stored))
         slots = np.full(len(codes), -1, np.int64)
@@ -110,7 +110,7 @@ class Store:
         _admit(table, codes, deletes, owned, slots, self.rows, outcomes, replaced)
         return slots, outcomes, replaced[replaced >= 0]
 
-    def bury(self, slots: np.ndarray) -> None:
+    def mark_dead(self, slots: np.ndarray) -> None:
         self.rows[slots, SOURCE] &= LOWER
         if self._keeps_times:
             self.times[slots] = np.iinfo(np.int64).max  # never to expire again

@@ -12,7 +12,7 @@ _AHEAD = 16
 _SEEN = 1024
 
 
-class Rule(NamedTuple):
+class PairLimits(NamedTuple):
     """What a pair must meet."""
 
     terms: np.ndarray
@@ -39,7 +39,7 @@ class Found(NamedTuple):
 
 @kernel
 def _verify(
-    rule: Rule,
+    limits: PairLimits,
     stored: Side,
     batch: Side,
     tops: np.ndarray,
@@ -55,15 +55,15 @@ def _verify(
 
     Returns the first row for which `found` may lack room, and the number of pairs before it.
     """
-    rows, codes, terms, sequences = stored.codes, batch.codes, rule.terms, stored.sequences
+    rows, codes, terms, sequences = stored.codes, batch.codes, limits.terms, stored.sequences
     width, count, slots, differences = rows.shape[1], 0, found.slots, found.differences
     last = 0 if scanning else ends[stop] - 1
     for row in range(start, stop):
         code = row * codes.shape[1]
         present, group = get(codes, code + width + PRESENT), get(codes, code + width + GROUP)
-        source = get(codes, code + width + SOURCE) & LOWER if rule.link else -1
+        source = get(codes, code + width + SOURCE) & LOWER if limits.link else -1
         begin, end = (0, len(rows)) if scanning else (ends[row], ends[row + 1])
-        top, first, limit = min(tops[row], end - begin), count, rule.limit
+        top, first, limit = min(tops[row], end - begin), count, limits.limit
         if top == 0 or present == 0:
             continue
         if count + top >= len(slots):
@@ -91,7 +91,7 @@ def _verify(
                 continue
             if row >= get(rows, trailer + SOURCE) >> 32:
                 continue
-            if rule.window and abs(stored.times[slot] - batch.times[row]) > rule.window:
+            if limits.window and abs(stored.times[slot] - batch.times[row]) > limits.window:
                 continue
             place = count
             while place > first and (
@@ -111,7 +111,7 @@ def _verify(
 
 
 def verify(
-    rule: Rule,
+    limits: PairLimits,
     stored: Side,
     batch: Side,
     tops: np.ndarray,
@@ -129,7 +129,7 @@ def verify(
     while start < stop:
         found = Found(*np.empty((3, room), np.int64))
         start, count = _verify(
-            rule, stored, batch, tops, start, stop, scanning, ends, candidates, seen, found
+            limits, stored, batch, tops, start, stop, scanning, ends, candidates, seen, found
         )
         pieces.append(Found(*(column[:count].copy() for column in found)))
     return pieces

@@ -13,7 +13,7 @@ from blockboost.kernels.compiling import kernel, step
 from blockboost.kernels.simd import LINE, find_in_line, get, put
 
 LISTED = 1 << 31
-FULLEST = 0.85
+MAX_LOAD = 0.85
 # Columns of the row through which kernels reach a table.
 ENTRIES, LINES, KEYS, POOL, POOL_SIZE, POOL_USED, COLUMNS = range(7)
 
@@ -110,7 +110,7 @@ def _sort_lists(entries: np.ndarray, pool: np.ndarray, sequences: np.ndarray) ->
                 _sift(pool, first, max(0, turn - length), min(turn, length), sequences)
 
 
-class Table:
+class HashTable:
     """Owns one table's arrays, and keeps `row` pointing at them."""
 
     def __init__(self, row: np.ndarray, stagger: float = 0) -> None:
@@ -126,13 +126,13 @@ class Table:
 
     def make_room(self, keys: int) -> None:
         needed = self.row[KEYS] + keys
-        if needed > FULLEST * len(self.entries):
+        if needed > MAX_LOAD * len(self.entries):
             # Small tables double, for speed; large ones grow by less, for memory.
             growth = 2 if needed < 2**20 else 1.3
             self.resize(int(needed * growth ** (1 + self._stagger / 3)))
 
     def reserve(self, keys: int) -> None:
-        if keys > FULLEST * len(self.entries):
+        if keys > MAX_LOAD * len(self.entries):
             self.resize(keys)
 
     def reserve_pool(self, items: int) -> None:
@@ -140,7 +140,7 @@ class Table:
         self.row[POOL], self.row[POOL_SIZE] = self.pool.array.ctypes.data, len(self.pool.array)
 
     def resize(self, keys: int) -> None:
-        lines = 2 + int(keys / FULLEST / LINE)
+        lines = 2 + int(keys / MAX_LOAD / LINE)
         entries = pages.zeros(LINE * lines, np.int64)
         self.row[KEYS] = _rehash(self.entries, entries, np.zeros(lines, np.uint8))
         self.entries, self.row[ENTRIES], self.row[LINES] = entries, entries.ctypes.data, lines
@@ -151,7 +151,9 @@ class Table:
         pool.reserve(int(self.row[POOL_USED]) + 4)
         self.row[POOL_USED], self.pool = _sweep(self.entries, self.pool.array, dead, pool.array), pool
         self.reserve_pool(0)
-        self.resize(min(int(1.5 * np.count_nonzero(self.entries)), int(FULLEST * (len(self.entries) - LINE))))
+        self.resize(
+            min(int(1.5 * np.count_nonzero(self.entries)), int(MAX_LOAD * (len(self.entries) - LINE)))
+        )
 
     def sort_lists(self, sequences: np.ndarray) -> None:
         _sort_lists(self.entries, self.pool.array, sequences)

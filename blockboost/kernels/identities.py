@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from blockboost.errors import BlockBoostError
 from blockboost.kernels import arrow, pages
-from blockboost.kernels.buckets import COLUMNS, KEYS, Table, home
+from blockboost.kernels.buckets import COLUMNS, KEYS, HashTable, home
 from blockboost.kernels.code_layout import LOWER
 from blockboost.kernels.compiling import kernel, step
 from blockboost.kernels.hashes import hash_spans
@@ -83,7 +83,7 @@ class Identities:
     """`add` numbers identities from 0 as they come. The index picks slots itself, by `set_entry`."""
 
     def __init__(self) -> None:
-        self.table = Table(np.zeros(COLUMNS, np.int64))
+        self.table = HashTable(np.zeros(COLUMNS, np.int64))
         self._spans, self._arena = pages.Growing(np.int64), pages.Growing(np.uint8)
         self._used, self._wasted = np.zeros(1, np.int64), 0
 

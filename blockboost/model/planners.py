@@ -7,7 +7,7 @@ import numpy as np
 from blockboost.model.metric import Metric
 from blockboost.model_file.parts import Plan, Substring
 
-MOST_SUBSTRINGS = 256
+MAX_SUBSTRINGS = 256
 _LOOKUP_COST = 8  # in records scanned
 _VISIT_COST = 4
 
@@ -41,7 +41,7 @@ def _disjoint_substrings(metric: Metric, limit: int, length: int, radius: int) -
             choices.append((int(cost), range(64 * word + start, 64 * word + start + length)))
     choices.sort(key=lambda choice: -choice[0])
     needed = int(np.searchsorted(np.cumsum([cost for cost, _ in choices]), limit, side="right")) + 1
-    if needed > min(len(choices), MOST_SUBSTRINGS):
+    if needed > min(len(choices), MAX_SUBSTRINGS):
         return ()
     return tuple(Substring(bits=tuple(bits), radius=radius) for _, bits in choices[:needed])
 
@@ -58,10 +58,10 @@ def sampled(metric: Metric, delta: float, expect: int, k: int | None, count: int
     """Appendix F: `count` substrings of k bits, each bit drawn by its weight.
 
     By default a stranger shares a substring once in `expect`, and a pair at δ is found 95 times in 100, as
-    far as MOST_SUBSTRINGS allows.
+    far as MAX_SUBSTRINGS allows.
     """
     k = k or max(1, math.ceil(math.log2(expect)))
-    count = count or min(MOST_SUBSTRINGS, math.ceil(3 / max(1e-9, (1 - delta / 2) ** k)))
+    count = count or min(MAX_SUBSTRINGS, math.ceil(3 / max(1e-9, (1 - delta / 2) ** k)))
     weights = metric.weights.ravel()
     drawn = np.random.default_rng(seed).choice(len(weights), (count, k), p=weights / weights.sum())
     return Plan(planner="sampled", substrings=tuple(Substring(bits=bits) for bits in drawn.tolist()))

@@ -7,13 +7,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field as Limits, model_validator
 
-from blockboost.options import MOST_BITS, MOST_TOP, KindName, TrainingOptions
+from blockboost.options import MAX_BITS, MAX_TOP, KindName, TrainingOptions
 
 Tokeniser = Literal["value", "words", "bigrams", "trigrams", "word trigrams", "magnitude", "vector", "sif"]
 WEIGHT_BITS = 6
-HEAVIEST = (1 << WEIGHT_BITS) - 1
-MOST_PLACEHOLDERS = 64
-MOST_FIELDS = 500
+MAX_WEIGHT = (1 << WEIGHT_BITS) - 1
+MAX_PLACEHOLDERS = 64
+MAX_FIELDS = 500
 Count = Annotated[int, Limits(ge=0, lt=2**31)]
 Hash = Annotated[int, Limits(ge=-(2**63), lt=2**63)]
 
@@ -28,7 +28,7 @@ class Field(Part):
     exact: bool = False
     blank_is_a_value: bool = False  # so that a record that lacks it differs from one that has it
     digits: int = Limits(default=9, ge=1, le=15)  # of a phone number, counted from its end
-    placeholders: tuple[Hash, ...] = Limits(default=(), max_length=MOST_PLACEHOLDERS)
+    placeholders: tuple[Hash, ...] = Limits(default=(), max_length=MAX_PLACEHOLDERS)
 
 
 class View(Part):
@@ -42,9 +42,9 @@ class View(Part):
 class Vocabulary(Part):
     """Fields, and what their tokens weigh."""
 
-    fields: tuple[Field, ...] = Limits(min_length=1, max_length=MOST_FIELDS)
+    fields: tuple[Field, ...] = Limits(min_length=1, max_length=MAX_FIELDS)
     idf: bytes = bytes(2)
-    rare_weight: int = Limits(default=1, ge=1, le=HEAVIEST)
+    rare_weight: int = Limits(default=1, ge=1, le=MAX_WEIGHT)
     least_evidence: Count = 1  # the weight of a record's values below which it matches nothing
     least_values: Count = 0  # below which the few that a record has do not stand for the whole of it
     sif_words: bytes = b""
@@ -136,12 +136,12 @@ class Summary(Part):
 
 class Parts(Part):
     vocabulary: Vocabulary
-    words: tuple[Word, ...] = Limits(default=(), max_length=MOST_BITS // 64)
-    stumps: tuple[Stump, ...] = Limits(default=(), max_length=MOST_BITS)
+    words: tuple[Word, ...] = Limits(default=(), max_length=MAX_BITS // 64)
+    stumps: tuple[Stump, ...] = Limits(default=(), max_length=MAX_BITS)
     plan: Plan = Plan()
     trees: tuple[Tree, ...] = ()
     delta: float = Limits(default=1, ge=0, le=2)
-    top: int = Limits(default=20, ge=1, le=MOST_TOP)
+    top: int = Limits(default=20, ge=1, le=MAX_TOP)
     link: bool = False
     expect: int = Limits(default=1, ge=1)
     summary: Summary = Summary()

@@ -21,7 +21,7 @@ MAX_COLUMNS = 256
 
 _encode = msgspec.msgpack.Encoder().encode
 _TEXT, _UNSIGNED, _SIGNED, _BOOLEAN, _DAMAGED = range(5)
-_LONGEST_NUMBER = 20
+_MAX_NUMBER_LENGTH = 20
 _BOOLEAN_TEXT = np.frombuffer(b"falsetrue", np.uint8)
 
 
@@ -174,7 +174,7 @@ def _scan(data: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray, b
                 slot += 1
             if length:
                 names[name, 2] += 1
-                names[name, 3] += length if kind == _TEXT else _LONGEST_NUMBER
+                names[name, 3] += length if kind == _TEXT else _MAX_NUMBER_LENGTH
                 entries[used, 0], entries[used, 1], entries[used, 2] = row, name, kind
                 entries[used, 3], entries[used, 4] = start, length
                 used += 1

@@ -55,7 +55,7 @@ class RetryPattern:
             self._learn()
 
     def _learn(self) -> None:
-        self._see_how_retries_are_spoilt()
+        self._find_altered_retries()
         deliveries = delivery_fields(self.sample, self.times, self.ids, self.body)
         self.body = [name for name in self.body if name not in deliveries]
         self.free = dict.fromkeys(deliveries, _DELIVERY)
@@ -73,8 +73,8 @@ class RetryPattern:
         else:
             self.body += unproven
 
-    def _see_how_retries_are_spoilt(self) -> None:
-        """Ids can differ in case alone, and events in one optional field. A sloppy sender spoils several."""
+    def _find_altered_retries(self) -> None:
+        """Set `recased` and `loses_fields`. Real events can differ so in one field, so it takes several."""
         folded = StreamSample(self.sample.columns, ignore_case=True) if self.ids else self.sample
         for name in self.ids:
             repeats = folded.repeats(name)

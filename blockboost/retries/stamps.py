@@ -15,8 +15,8 @@ _EPOCH = re.compile(r"[12]\d{9}(\d{3}){0,3}(\.\d+)?")
 NUMBER = re.compile(r"-?\d+(\.\d+)?")
 UUID = re.compile(r"\{?[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}\}?")
 _TOKEN = re.compile(r"[\w{][\w:#.=+}-]{0,127}|[A-Za-z0-9+/]{20,2000}=*|\\x.*")
-_MOST = 0.9  # of a column's values, which decide what it is
-_LEAST_DISTINCT = 0.3  # an id repeats with each retry, but a user's or a device's repeats far more
+_MAJORITY = 0.9  # of a column's values, which decide what it is
+_MIN_DISTINCT = 0.3  # an id repeats with each retry, but a user's or a device's repeats far more
 
 
 def value_codes(column: pa.Array) -> np.ndarray:
@@ -32,7 +32,7 @@ def examples(column: pa.Array) -> list[str]:
 
 def mostly(pattern: re.Pattern[str], column: pa.Array) -> bool:
     values = examples(column)
-    return sum(pattern.fullmatch(value) is not None for value in values) > _MOST * len(values)
+    return sum(pattern.fullmatch(value) is not None for value in values) > _MAJORITY * len(values)
 
 
 def is_time(column: pa.Array, codes: np.ndarray) -> bool:
@@ -48,7 +48,7 @@ def is_time(column: pa.Array, codes: np.ndarray) -> bool:
 def is_id(column: pa.Array, codes: np.ndarray) -> bool:
     """Mostly distinct single words that are no measurement, name, address or path."""
     values = examples(column)
-    if np.count_nonzero(codes) < 0.8 * len(codes) or len(np.unique(codes)) < _LEAST_DISTINCT * len(codes):
+    if np.count_nonzero(codes) < 0.8 * len(codes) or len(np.unique(codes)) < _MIN_DISTINCT * len(codes):
         return False
     if mostly(NUMBER, column):
         whole = not any("." in value for value in values)
@@ -64,7 +64,7 @@ def is_issued(column: pa.Array) -> bool:
     if not mostly(_TOKEN, column):
         return False
     lengths = np.bincount([len(value) for value in values])
-    is_random = lengths[8:].max(initial=0) > _MOST * len(values) and not mostly(NUMBER, column)
+    is_random = lengths[8:].max(initial=0) > _MAJORITY * len(values) and not mostly(NUMBER, column)
     return bool(is_random) or rises(column)
 
 

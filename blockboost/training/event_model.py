@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from blockboost.model import Model
 from blockboost.model.scorer import SAME
 from blockboost.model_file.parts import (
-    HEAVIEST,
+    MAX_WEIGHT,
     Block,
     Field,
     Parts,
@@ -21,13 +21,13 @@ from blockboost.model_file.parts import (
     Vocabulary,
     Word,
 )
-from blockboost.options import MOST_BITS, TrainingOptions
+from blockboost.options import MAX_BITS, TrainingOptions
 from blockboost.retries.pattern import RetryPattern
 from blockboost.training.event_detection import are_events
 from blockboost.training.examples.labels import Labels
 from blockboost.training.examples.sampling import Sample
 from blockboost.training.fields.vocabulary import choose_fields
-from blockboost.training.forecast import USUAL_SIZE, rehearse, with_summary
+from blockboost.training.forecast import USUAL_SIZE, trial_run, with_summary
 
 _MAX_WITNESSES = 4  # a tree tests each twice, and is at most eight deep
 _MAX_KEY_FIELDS = 8
@@ -56,7 +56,7 @@ def learn_events(sample: Sample, options: TrainingOptions, labels: Labels) -> Mo
     idle = [name for name in _ONLY_FOR_THINGS if getattr(options, name) != getattr(TrainingOptions(), name)]
     notes += [f"{name} applies only to things, and had no effect" for name in idle]
     unused = [field.name for field in fields if field.name not in model.field_names]
-    found, visits = rehearse(model, sample.leading)
+    found, visits = trial_run(model, sample.leading)
     return with_summary(
         model,
         sample.records,
@@ -86,7 +86,7 @@ def _parts(fields: Sequence[Field], pattern: RetryPattern, options: TrainingOpti
     ]
     # A difference in the body must lie beyond δ, so each of its words outweighs all the witnesses. Where the
     # code is too short for a word each, fields share one. A difference then flips few bits, which weigh more.
-    all_witnesses, share = _WEIGHT * max(1, len(words)), -(-len(body) // (MOST_BITS // 64 - len(words)))
+    all_witnesses, share = _WEIGHT * max(1, len(words)), -(-len(body) // (MAX_BITS // 64 - len(words)))
     for first in range(len(witnesses), len(used), max(1, share)):
         view = View(tokeniser="value", first=first, last=min(first + share, len(used)) - 1)
         weight = all_witnesses * (2 if share == 1 else 32)
@@ -95,7 +95,7 @@ def _parts(fields: Sequence[Field], pattern: RetryPattern, options: TrainingOpti
     delta = half_way * all_witnesses / sum(word.weight for word in words)
     return Parts.of(
         options,
-        vocabulary=Vocabulary(fields=tuple(used), rare_weight=HEAVIEST),
+        vocabulary=Vocabulary(fields=tuple(used), rare_weight=MAX_WEIGHT),
         words=tuple(words),
         plan=_plan(witnesses, body, views, pattern),
         trees=_trees([_UNSURE if name in pattern.weak_witnesses else _SURE for name in witnesses], len(used)),

@@ -15,7 +15,7 @@ USUAL_SIZE = 1_000_000  # records that a model is planned for, unless it is told
 DESCRIBED = 5000  # records from which the summary is worked out
 
 
-def rehearse(model: Model, sample: Records) -> tuple[np.ndarray, float]:
+def trial_run(model: Model, sample: Records) -> tuple[np.ndarray, float]:
     """The distances of the sample's pairs, and the entries that a probe should visit as the index fills."""
     numbers, codes = np.arange(len(sample)), model.encode(sample)
     changes = Index(model).apply(arrow.numerals(numbers), codes, numbers)

@@ -7,9 +7,9 @@ from blockboost.model.scorer import SAME, to_levels
 from blockboost.model_file.parts import Tree
 from blockboost.records.batch import Records
 from blockboost.training.examples.latent_classes import sharpen
-from blockboost.training.examples.matches import Verdicts
+from blockboost.training.examples.matches import MinedMatches
 from blockboost.training.examples.pair_set import PairSet
-from blockboost.training.examples.training_sample import Study
+from blockboost.training.examples.training_sample import TrainingSample
 from blockboost.training.learners.trees import boost_trees
 
 _LIKELY, _DOUBTFUL, _UNLIKELY = 20_000, 20_000, 10_000  # pairs to learn from
@@ -18,49 +18,47 @@ _AMPLE = 3000  # matches, enough for more and deeper trees
 
 
 def train_scorer(
-    model: Model, study: Study, verdicts: Verdicts, distance: np.ndarray, rng: np.random.Generator
+    model: Model, data: TrainingSample, mined: MinedMatches, distance: np.ndarray, rng: np.random.Generator
 ) -> tuple[Tree, ...]:
-    fields, outline = len(model.fields), study.outline
-    rows, weights = _thin_out(verdicts, distance, rng)
-    by_field, match = study.near_by_view[rows, :fields], verdicts.match[rows]
+    fields, profile = len(model.fields), data.profile
+    rows, weights = _thin_out(mined, distance, rng)
+    by_field, match = data.near_by_view[rows, :fields], mined.match[rows]
     # Classes see only single fields, which say less than the whole distance where fields are few.
     trust = 1 - min(0.5, 6 / fields**2)
     sharpened = (1 - trust) * match + trust * sharpen(by_field, match, weights, rng)
     # Made-up pairs speak where the data is silent, and count for little once it has real duplicates.
-    made_up = 0.3 / (1 + verdicts.match.sum() / 200)
-    copies = _copies(study.sample.slice(0, _COPIES), model)
+    made_up = 0.3 / (1 + mined.match.sum() / 200)
+    copies = _copies(data.records.slice(0, _COPIES), model)
     sets = [
-        (study.near.only(rows), by_field, sharpened, weights),
-        (outline.made_up, outline.made_up_by_view, 1.0, made_up),
-        (outline.random, outline.random_by_view, 0.0, 0.3),
-        (copies, outline.measure(copies), 1.0, max(made_up, 0.5 * bool(study.deciding))),
+        (data.near.only(rows), by_field, sharpened, weights),
+        (profile.made_up, profile.made_up_by_view, 1.0, made_up),
+        (profile.random, profile.random_by_view, 0.0, 0.3),
+        (copies, profile.measure(copies), 1.0, max(made_up, 0.5 * bool(data.deciding))),
     ]
     levels = [_levels(model, pairs) for pairs, _, _, _ in sets]
     labels = [
-        np.minimum(label, study.allowed_by_identifiers(by_view[:, :fields])) for _, by_view, label, _ in sets
+        np.minimum(label, data.allowed_by_identifiers(by_view[:, :fields])) for _, by_view, label, _ in sets
     ]
     importance = [np.broadcast_to(weight, len(pairs)) for pairs, _, _, weight in sets]
     # A copy is a match beyond doubt, and a filter that drops duplicates needs a probability that says so.
     identical = np.nansum(by_field, axis=1) == 0
     labels[0][identical & (labels[0] > 0.9)] = 1
     # Too few pairs show that an identifier one digit off is another thing, so that is not left to learning.
-    vetoes = [
-        Tree(tests=((model.field_names.index(name), SAME),), leaves=(0, -12)) for name in study.deciding
-    ]
+    vetoes = [Tree(tests=((model.field_names.index(name), SAME),), leaves=(0, -12)) for name in data.deciding]
     return tuple(vetoes) + boost_trees(
-        np.hstack([*levels, _levels(model, study.labelled)]),
-        np.concatenate([*labels, study.verdicts]),
-        np.concatenate([*importance, np.full(len(study.verdicts), 3.0)]),
-        *((56, 5) if verdicts.match.sum() > _AMPLE else (24, 4)),
+        np.hstack([*levels, _levels(model, data.labelled)]),
+        np.concatenate([*labels, data.label_is_match]),
+        np.concatenate([*importance, np.full(len(data.label_is_match), 3.0)]),
+        *((56, 5) if mined.match.sum() > _AMPLE else (24, 4)),
     )
 
 
 def _thin_out(
-    verdicts: Verdicts, distance: np.ndarray, rng: np.random.Generator
+    mined: MinedMatches, distance: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Some of the neighbour pairs, the telling ones most of all, and how many pairs each stands for."""
-    likely = verdicts.match > 0.05
-    doubtful = ~likely & ((verdicts.close > 0.003) | (distance < np.quantile(np.append(distance, 1), 0.08)))
+    likely = mined.match > 0.05
+    doubtful = ~likely & ((mined.close > 0.003) | (distance < np.quantile(np.append(distance, 1), 0.08)))
     rows, weights = [], []
     for stratum, most in ((likely, _LIKELY), (doubtful, _DOUBTFUL), (~likely & ~doubtful, _UNLIKELY)):
         rows.append(rng.permutation(np.flatnonzero(stratum))[:most])

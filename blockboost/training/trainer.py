@@ -12,7 +12,7 @@ from blockboost.records.batch import Records
 from blockboost.training.event_model import learn_events
 from blockboost.training.examples.labels import Labels, NamedPairs
 from blockboost.training.examples.sampling import draw
-from blockboost.training.examples.training_sample import Study
+from blockboost.training.examples.training_sample import TrainingSample
 from blockboost.training.thing_model import learn_things
 
 _SAMPLE_SIZE = 50_000
@@ -51,5 +51,5 @@ def train(
             "linking needs records from two or more sources; name the column that holds them"
         )
     return learn_events(sample, options, labels) or learn_things(
-        Study(batches, sample, options, labels, progress), options, rng, progress
+        TrainingSample(batches, sample, options, labels, progress), options, rng, progress
     )

@@ -124,7 +124,7 @@ class KeptRecords:
     def _clear(self) -> None:
         self._identities, self._digests = Identities(), Identities()
         self._records, self._heads = pages.Growing(_RECORD), pages.Growing(np.int32)
-        self._next_tidy = 1000
+        self._next_compaction = 1000
 
     def __len__(self) -> int:
         records, _ = self._arrays()
@@ -144,7 +144,7 @@ class KeptRecords:
 
         `pairs` are ascending rows, each with an identity that the row duplicates if that record is kept.
         """
-        self._tidy()
+        self._compact()
         slots, numbers = self._identities.add(identities) + 1, self._numbers_for(digests)
         rows = _Rows(slots, numbers, np.array(times, int), np.array(messages, int), window)
         pair_rows, pair_slots = np.array(pairs[0], int), self._identities.find(pairs[1]) + 1
@@ -178,10 +178,10 @@ class KeptRecords:
         """The records by slot, and the first kept record of each digest."""
         return self._records.first(1 + len(self._identities)), self._heads.first(1 + len(self._digests))
 
-    def _tidy(self) -> None:
+    def _compact(self) -> None:
         """Give back the memory of forgotten records and digests, once they are a third of all."""
         size = max(len(self._identities), len(self._digests))
-        if size < self._next_tidy:
+        if size < self._next_compaction:
             return
         identities, digests, (records, _) = self._identities, self._digests, self._arrays()
         slots = np.flatnonzero(records["digest"])
@@ -189,7 +189,7 @@ class KeptRecords:
             self._clear()
             for some in arrow.in_parts(slots[np.argsort(records["time"][slots], stable=True)]):
                 self.load(identities.take(some - 1), _memory(records[some], digests), records["time"][some])
-        self._next_tidy = 1000 + int(1.2 * max(len(self._identities), len(self._digests)))
+        self._next_compaction = 1000 + int(1.2 * max(len(self._identities), len(self._digests)))
 
 
 def _memory(records: np.ndarray, digests: Identities) -> np.ndarray:

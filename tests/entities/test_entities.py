@@ -44,7 +44,7 @@ class Driver:
     def judge(self, left, right, match):
         self.flush()
         self.verdicts[frozenset((left, right))] = match
-        self.entities.judge({(left, right): match})
+        self.entities.apply_verdicts({(left, right): match})
         return self
 
     def flush(self):
@@ -85,7 +85,7 @@ class Driver:
             records, values = zip(*log[start : start + 50], strict=True)
             loader.add(pa.array(records), pa.array(values, pa.large_binary()))
         loader.finish(next_number)
-        self.entities.judge({tuple(pair): match for pair, match in self.verdicts.items()})
+        self.entities.apply_verdicts({tuple(pair): match for pair, match in self.verdicts.items()})
 
     def _send(self, record, outcome, pairs):
         self.times[record] = self._sequence

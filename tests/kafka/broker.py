@@ -21,7 +21,7 @@ from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 from tests.kafka import java
 
 _CLUSTER_ID = "YmxvY2tib29zdC10ZXN0cw"
-_PATIENCE_SECONDS = 120
+_TIMEOUT_SECONDS = 120
 
 
 def free_ports(count):
@@ -31,7 +31,7 @@ def free_ports(count):
         return [server.getsockname()[1] for server in servers]
 
 
-def wait_for(condition, what, timeout=_PATIENCE_SECONDS):
+def wait_for(condition, what, timeout=_TIMEOUT_SECONDS):
     """The first true result of `condition()`."""
     deadline = time.monotonic() + timeout
     while not (result := condition()):
@@ -153,11 +153,11 @@ class Cluster:
         return name
 
     def topics(self):
-        return set(self.admin.list_topics(timeout=_PATIENCE_SECONDS).topics)
+        return set(self.admin.list_topics(timeout=_TIMEOUT_SECONDS).topics)
 
     def end_offsets(self, topic):
         """The next offset of each partition; empty if there is no such topic."""
-        partitions = self.admin.list_topics(topic, timeout=_PATIENCE_SECONDS).topics[topic].partitions
+        partitions = self.admin.list_topics(topic, timeout=_TIMEOUT_SECONDS).topics[topic].partitions
         wanted = {TopicPartition(topic, partition): OffsetSpec.latest() for partition in partitions}
         futures = self.admin.list_offsets(wanted) if wanted else {}
         return {place.partition: future.result().offset for place, future in futures.items()}
@@ -171,7 +171,7 @@ class Cluster:
         reports = {"delivery.report.only.error": True, "on_delivery": lambda error, _: failures.append(error)}
         limits = {"enable.idempotence": True, "message.max.bytes": 100_000_000}
         producer = Producer(self.client_config(**reports, **limits))
-        partitions = len(producer.list_topics(topic, timeout=_PATIENCE_SECONDS).topics[topic].partitions)
+        partitions = len(producer.list_topics(topic, timeout=_TIMEOUT_SECONDS).topics[topic].partitions)
         keyed = zip(values, keys, strict=True) if keys is not None else ((value, None) for value in values)
         for number, (value, key) in enumerate(keyed):
             place = {"partition": number % partitions} if key is None else {}
@@ -181,12 +181,12 @@ class Cluster:
                     break
                 except BufferError:
                     producer.poll(0.01)
-        if producer.flush(_PATIENCE_SECONDS) or failures:
+        if producer.flush(_TIMEOUT_SECONDS) or failures:
             raise RuntimeError(f"not all messages reached {topic}: {failures[:1]}")
 
     def read(self, topic):
         """Every committed message now in the topic, in each partition's order; [] without the topic."""
-        unfinished = set(self.admin.list_topics(topic, timeout=_PATIENCE_SECONDS).topics[topic].partitions)
+        unfinished = set(self.admin.list_topics(topic, timeout=_TIMEOUT_SECONDS).topics[topic].partitions)
         settings = {"group.id": "reader", "enable.auto.commit": False, "enable.partition.eof": True}
         pace = {"fetch.wait.max.ms": 10, "fetch.queue.backoff.ms": 10}
         messages = []
@@ -200,7 +200,7 @@ class Cluster:
                     elif message.error().code() == KafkaError._PARTITION_EOF:
                         unfinished.discard(message.partition())
                     progress = time.monotonic()
-                if time.monotonic() - progress > _PATIENCE_SECONDS:
+                if time.monotonic() - progress > _TIMEOUT_SECONDS:
                     raise TimeoutError(f"could not read {topic} to its end")
         return messages
 

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from blockboost import Records
-from blockboost.hashing.features import Hasher
+from blockboost.hashing.features import FeatureHasher
 from blockboost.hashing.normalising import KINDS
 from blockboost.hashing.tokens import TOKENISERS
 from blockboost.model_file.parts import Block, Field, View, Vocabulary
@@ -19,7 +19,7 @@ from blockboost.model_file.parts import Block, Field, View, Vocabulary
 
 def hashed(kind, values, tokeniser="bigrams", words=4, **options):
     blocks = [Block(view=View(tokeniser=tokeniser, first=0, last=0), seed=seed) for seed in range(words)]
-    hasher = Hasher(Vocabulary(fields=[Field(name="x", kind=kind)], rare_weight=9), blocks)
+    hasher = FeatureHasher(Vocabulary(fields=[Field(name="x", kind=kind)], rare_weight=9), blocks)
     return hasher.run(Records.from_table([{"x": value} for value in values]), **options)
 
 
@@ -103,7 +103,7 @@ def test_symbols_agree_as_often_as_token_sets_overlap():
     ]
     rows = [{"x": " ".join(f"w{number}" for number in range(first, first + 30))} for first in (0, 10, 30)]
     symbols = (
-        Hasher(Vocabulary(fields=[Field(name="x", kind="text")]), blocks)
+        FeatureHasher(Vocabulary(fields=[Field(name="x", kind="text")]), blocks)
         .run(Records.from_table(rows))
         .symbols
     )
@@ -137,7 +137,7 @@ def test_embeddings_keep_their_angles():
 )
 def test_any_text_hashes_alike_alone_and_in_a_batch(kind, values):
     blocks = [Block(view=View(tokeniser=tokeniser, first=0, last=0), seed=0) for tokeniser in TOKENISERS]
-    hasher = Hasher(Vocabulary(fields=[Field(name="x", kind=kind)]), blocks)
+    hasher = FeatureHasher(Vocabulary(fields=[Field(name="x", kind=kind)]), blocks)
     records = Records.from_table([{"x": value} for value in values])
     alone = [hasher.run(records.slice(row, row + 1)).words[0] for row in range(len(values))]
     assert np.array_equal(hasher.run(records).words, alone)

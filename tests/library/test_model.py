@@ -7,7 +7,7 @@ import pytest
 
 from blockboost import BlockBoostError, Model, Records, train
 from blockboost.evaluation import evaluate
-from blockboost.hashing.features import Hasher
+from blockboost.hashing.features import FeatureHasher
 from blockboost.model.bounds import bounds
 
 
@@ -30,7 +30,7 @@ def test_a_model_can_confirm_a_guessed_value_only_if_many_records_have_it(contac
     vocabulary, place = model.parts.vocabulary, model.field_names.index("last_name")
     guesses = Records.from_table([{"last_name": secret} for secret in secrets])
     bare = [field.model_copy(update={"placeholders": ()}) for field in model.fields]
-    hashed = Hasher(vocabulary.model_copy(update={"fields": bare})).run(guesses)
+    hashed = FeatureHasher(vocabulary.model_copy(update={"fields": bare})).run(guesses)
     listed = np.isin(hashed.values[:, place], model.fields[place].placeholders)
     weighed = hashed.evidence != vocabulary.rare_weight
     assert (listed | weighed).tolist() == [holders > 2] * 4

@@ -23,8 +23,8 @@ def trim(kafka, topic, offset):
 
 
 def test_a_backlog_is_taken_in_small_parts_with_a_restart_between(deploy, monkeypatch):
-    monkeypatch.setattr(loop, "_MOST_MESSAGES", 77)
-    monkeypatch.setattr(originals, "_MOST_BYTES_AHEAD", 30_000)
+    monkeypatch.setattr(loop, "_MAX_MESSAGES", 77)
+    monkeypatch.setattr(originals, "_MAX_BYTES_AHEAD", 30_000)
     monkeypatch.setattr(originals, "_POLL_MESSAGES", 200)
     monkeypatch.setattr(pairs.TopicReader.poll, "__defaults__", (50, 0.005))
     app = deploy(partitions=3)

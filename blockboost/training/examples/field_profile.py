@@ -9,7 +9,7 @@ from blockboost.records.batch import Records
 from blockboost.training.examples.corruptions import corrupt
 from blockboost.training.examples.pair_set import PairSet
 from blockboost.training.examples.sampling import find_neighbours
-from blockboost.training.fields.views import Ruler, candidate_views
+from blockboost.training.fields.views import ViewDistances, candidate_views
 from blockboost.training.fields.vocabulary import find_placeholders, weigh_tokens
 from blockboost.training.fields.word_vectors import with_word_vectors
 from blockboost.training.learners.boosting import Examples, boost, keep_views, to_words
@@ -17,7 +17,7 @@ from blockboost.training.learners.boosting import Examples, boost, keep_views, t
 NEIGHBOURS, _MADE_UP = 32, 3000
 
 
-class Outline:
+class FieldProfile:
     """What a sample shows about some fields, before any real match is known."""
 
     def __init__(self, fields: list[Field], sample: Records, options: TrainingOptions) -> None:
@@ -27,7 +27,7 @@ class Outline:
         self.vocabulary = weigh_tokens(self.fields, self.views, sample)
         if options.vectors is not None:
             self.vocabulary = with_word_vectors(self.vocabulary, options.vectors, sample)
-        self._ruler = Ruler(self.vocabulary, self.views, sample)
+        self._view_distances = ViewDistances(self.vocabulary, self.views, sample)
 
         originals = sample.take(np.arange(min(_MADE_UP, 20 * len(sample))) % len(sample))
         rows, rng = np.arange(len(originals)), np.random.default_rng(options.seed)
@@ -46,9 +46,9 @@ class Outline:
 
     def measure(self, pairs: PairSet) -> np.ndarray:
         """[pair, view]; the first columns are the fields' main views."""
-        return self._ruler.distances(pairs.records, pairs.left, pairs.right)
+        return self._view_distances.distances(pairs.records, pairs.left, pairs.right)
 
-    def scout(self, weights: np.ndarray, words: int, plan: Plan) -> Model:
+    def neighbour_model(self, weights: np.ndarray, words: int, plan: Plan) -> Model:
         """A model for finding neighbours. It ignores exact fields, or records would have too few."""
         kept = keep_views(self.views, weights, 0, words)
         fields = tuple(field.model_copy(update={"exact": False}) for field in self.fields)
@@ -61,8 +61,10 @@ class Outline:
         easy = [Examples(self.made_up_by_view, True, 1), Examples(self.random_by_view, False, 0.2)]
         pool = self._sample.slice(0, 15_000)
         anchors = pool.slice(0, 800)
-        scout = self.scout(self._with_whole_record(boost(easy), 0.5), 13, Plan())
-        near = find_neighbours(scout, anchors, np.arange(len(anchors)), lambda: [pool], len(pool), NEIGHBOURS)
+        neighbour_model = self.neighbour_model(self._with_whole_record(boost(easy), 0.5), 13, Plan())
+        near = find_neighbours(
+            neighbour_model, anchors, np.arange(len(anchors)), lambda: [pool], len(pool), NEIGHBOURS
+        )
         far = np.arange(len(near.left)) - np.searchsorted(near.left, near.left) >= 12
         copies = self.made_up.sides(np.arange(len(anchors)))[1]
         left, right = near.left[far], near.right[far]

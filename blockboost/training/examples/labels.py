@@ -10,7 +10,7 @@ from blockboost.errors import BlockBoostError
 from blockboost.kernels import arrow
 from blockboost.records.batch import Records
 
-_MOST = 20_000  # of each sort; more teach nothing new
+_MAX_LABELS = 20_000  # of each sort; more teach nothing new
 
 NamedPairs = Iterable[tuple[Any, Any]]
 
@@ -22,14 +22,14 @@ class Labels:
         self, matches: NamedPairs | None, non_matches: NamedPairs | None, rng: np.random.Generator
     ) -> None:
         self._pairs: list[tuple[str, str]] = []
-        self._verdicts: list[bool] = []
-        for given, verdict in ((matches, True), (non_matches, False)):
+        self._is_match: list[bool] = []
+        for given, is_match in ((matches, True), (non_matches, False)):
             try:
                 pairs = [(str(left), str(right)) for left, right in (() if given is None else given)]
             except (TypeError, ValueError) as error:
                 raise BlockBoostError("labels must be pairs of ids, such as [('17', '942')]") from error
-            self._pairs += [pairs[row] for row in np.sort(rng.permutation(len(pairs))[:_MOST])]
-            self._verdicts += [verdict] * min(len(pairs), _MOST)
+            self._pairs += [pairs[row] for row in np.sort(rng.permutation(len(pairs))[:_MAX_LABELS])]
+            self._is_match += [is_match] * min(len(pairs), _MAX_LABELS)
 
     def __len__(self) -> int:
         return len(self._pairs)
@@ -38,11 +38,11 @@ class Labels:
         return arrow.from_texts(list({name for pair in self._pairs for name in pair}))
 
     def find(self, records: Records) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The left rows, right rows and verdicts of the pairs whose records are both here."""
+        """For each pair whose records are both here: its left row, its right row, and whether it matches."""
         rows = records.rows_of(self._pairs) if self._pairs else np.empty((0, 2), np.int64)
         found = (rows >= 0).all(axis=1)
         if self._pairs and not found.any():
             raise BlockBoostError(
                 "no labelled pair names two of the records; check which column holds the ids"
             )
-        return rows[found, 0], rows[found, 1], np.array(self._verdicts, bool)[found]
+        return rows[found, 0], rows[found, 1], np.array(self._is_match, bool)[found]

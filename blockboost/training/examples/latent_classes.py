@@ -13,7 +13,7 @@ from blockboost.model_file.parts import Field
 
 _GRADES = (0.1, 0.55, 0.78)  # a field is the same, nearly the same, alike or different
 _AGREEING = 2  # grades
-_MOST_PAIRS = 30_000
+_MAX_PAIRS = 30_000
 
 
 def _grades(by_field: np.ndarray) -> np.ndarray:
@@ -73,7 +73,7 @@ def relatives(
     is_date = np.array([field.kind == "date" for field in fields])
     tries = 4
     for _ in range(tries):
-        some = rng.permutation(len(rows))[:_MOST_PAIRS]
+        some = rng.permutation(len(rows))[:_MAX_PAIRS]
         mixture = _Mixture.fit(grades[some], close[rows[some]], 6, 35, rng)
         related = _related_classes(mixture, chance, is_date)
         if len(known_matches) >= 30:

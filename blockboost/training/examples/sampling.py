@@ -51,13 +51,13 @@ def draw(batches: Batches, size: int, names: pa.Array, seed: int) -> Sample:
     """The records with the lowest hashed positions, so the sample does not depend on the batches."""
     kept: list[Records] = []
     named, leading = [], []
-    positions, lots, worst, total = np.empty(0, np.int64), np.empty(0, np.int64), 2**63 - 1, 0
+    positions, ranks, worst, total = np.empty(0, np.int64), np.empty(0, np.int64), 2**63 - 1, 0
 
     def prune() -> Records:
-        nonlocal positions, lots, worst
-        order = np.argsort(lots)[:size]
-        positions, lots = positions[order], lots[order]
-        worst = lots[-1] if len(lots) == size else worst
+        nonlocal positions, ranks, worst
+        order = np.argsort(ranks)[:size]
+        positions, ranks = positions[order], ranks[order]
+        worst = ranks[-1] if len(ranks) == size else worst
         return Records.concat(kept).take(order)
 
     for numbers, batch in _numbered(batches):
@@ -65,10 +65,13 @@ def draw(batches: Batches, size: int, names: pa.Array, seed: int) -> Sample:
             leading.append(batch.slice(0, size - total))
         total += len(batch)
         drawn = scramble(numbers + (seed % 2**22 << 40))
-        lucky = drawn <= worst
-        kept.append(batch.take(lucky))
-        positions, lots = np.concatenate([positions, numbers[lucky]]), np.concatenate([lots, drawn[lucky]])
-        if len(lots) > 2 * size:
+        chosen = drawn <= worst
+        kept.append(batch.take(chosen))
+        positions, ranks = (
+            np.concatenate([positions, numbers[chosen]]),
+            np.concatenate([ranks, drawn[chosen]]),
+        )
+        if len(ranks) > 2 * size:
             kept = [prune()]
         if len(names):
             is_named = pc.or_(pc.is_in(batch.ids, names), pc.is_in(batch.identities(), names))

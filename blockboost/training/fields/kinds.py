@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from blockboost.options import KindName
 from blockboost.retries.stamps import UUID
 
-_MOST = 0.7  # dirty columns are of a kind without all of their values being so
+_MAJORITY = 0.7  # dirty columns are of a kind without all of their values being so
 _DAY, _MONTH, _YEAR = r"(0?[1-9]|[12]\d|3[01])", r"(0?[1-9]|1[0-2])", r"(1[0-9]|2[01])\d\d"
 _NAME = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
@@ -41,23 +41,29 @@ def _share(pattern: re.Pattern[str], values: Sequence[str]) -> float:
 
 def infer_kind(distinct_values: Sequence[str]) -> KindName:
     values = _plain(distinct_values)
-    if _share(_VECTOR, values) > _MOST:
+    if _share(_VECTOR, values) > _MAJORITY:
         return "vector"
     values = [value[:200] for value in values]
-    if _share(_EMAIL, values) > _MOST:
+    if _share(_EMAIL, values) > _MAJORITY:
         return "email"
-    if _share(_DATE, values) > _MOST:
+    if _share(_DATE, values) > _MAJORITY:
         return "date"
     bare = [len(value) for value in values if value.isdecimal()]
     mostly_bare = len(bare) > 0.9 * len(values)
     is_fraction = _share(re.compile(r"-?\d+[.,]\d+"), values) > 0.2
-    if _share(_PHONE, values) > _MOST and not is_fraction and (not mostly_bare or set(bare) <= {9, 10, 11}):
+    if (
+        _share(_PHONE, values) > _MAJORITY
+        and not is_fraction
+        and (not mostly_bare or set(bare) <= {9, 10, 11})
+    ):
         return "phone"
     if _share(_DECIMAL, values) > 0.9:
         # Long whole numbers of one length name things; they do not measure them.
         usual = max(set(bare), key=bare.count, default=0)
-        return "code" if mostly_bare and usual >= 4 and bare.count(usual) > _MOST * len(bare) else "number"
-    return "code" if _share(_CODE, values) > _MOST else "text"
+        return (
+            "code" if mostly_bare and usual >= 4 and bare.count(usual) > _MAJORITY * len(bare) else "number"
+        )
+    return "code" if _share(_CODE, values) > _MAJORITY else "text"
 
 
 def phone_digits(distinct_values: Sequence[str]) -> int:
@@ -68,8 +74,8 @@ def phone_digits(distinct_values: Sequence[str]) -> int:
 
 
 def are_uuids(distinct_values: Sequence[str]) -> bool:
-    return _share(UUID, _plain(distinct_values)) > _MOST
+    return _share(UUID, _plain(distinct_values)) > _MAJORITY
 
 
 def are_times(distinct_values: Sequence[str]) -> bool:
-    return _share(_TIME, [value[:200] for value in _plain(distinct_values)]) > _MOST
+    return _share(_TIME, [value[:200] for value in _plain(distinct_values)]) > _MAJORITY

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from blockboost.hashing.features import Hasher
+from blockboost.hashing.features import FeatureHasher
 from blockboost.kernels import arrow
 from blockboost.model_file.parts import Block, Field, Tokeniser, View, Vocabulary
 from blockboost.options import KindName
@@ -58,7 +58,7 @@ def candidate_views(fields: Sequence[Field], sample: Records, sif: bool = False)
     return list(dict.fromkeys(main + others))
 
 
-class Ruler:
+class ViewDistances:
     """Measures each view's distance with enough bits that the choice of projections hardly shows."""
 
     def __init__(self, vocabulary: Vocabulary, views: Sequence[View], sample: Records) -> None:
@@ -73,7 +73,7 @@ class Ruler:
             for view, count in zip(views, words, strict=True)
             for seed in range(count)
         ]
-        self._hasher, self._bounds = Hasher(vocabulary, blocks), np.cumsum([0, *words])
+        self._hasher, self._bounds = FeatureHasher(vocabulary, blocks), np.cumsum([0, *words])
 
     def distances(self, records: Records, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """[pair, view], as in equation 4; NaN where either record lacks the view."""

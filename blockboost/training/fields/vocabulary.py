@@ -6,14 +6,14 @@ import numpy as np
 import pyarrow as pa
 
 from blockboost.errors import BlockBoostError
-from blockboost.hashing.features import Hasher
+from blockboost.hashing.features import FeatureHasher
 from blockboost.hashing.tokens import FINGERPRINT, WEIGHT_PER_NAT, idf_place
 from blockboost.kernels import arrow
 from blockboost.kernels.hashes import scramble
 from blockboost.model_file.parts import (
-    HEAVIEST,
-    MOST_FIELDS,
-    MOST_PLACEHOLDERS,
+    MAX_FIELDS,
+    MAX_PLACEHOLDERS,
+    MAX_WEIGHT,
     WEIGHT_BITS,
     Field,
     View,
@@ -25,7 +25,7 @@ from blockboost.training.fields.kinds import infer_kind, phone_digits
 
 _NOTHING = "n/a,none,null,nil,nan,unknown,undefined,not available,not applicable,tbd"
 _SEVERAL = 3  # a model keeps the hash of a token only if this many records have it
-_MOST_BYTES = 3_000_000  # of text to count tokens in
+_MAX_BYTES = 3_000_000  # of text to count tokens in
 _ROW_BITS = 20
 
 
@@ -47,8 +47,8 @@ def choose_fields(sample: Records, options: TrainingOptions) -> tuple[list[Field
     names = dict.fromkeys(
         sample.fields if options.fields is None else [*map(find, options.fields), *sorted(exact)]
     )
-    if len(names) > MOST_FIELDS:
-        raise BlockBoostError(f"{len(names):,} fields are more than the limit of {MOST_FIELDS}; choose some")
+    if len(names) > MAX_FIELDS:
+        raise BlockBoostError(f"{len(names):,} fields are more than the limit of {MAX_FIELDS}; choose some")
     fields, ignored = [], {}
     for name in names:
         values = examples(sample.fields[name]) or examples(sample.fields[name].unique())
@@ -69,7 +69,7 @@ def choose_fields(sample: Records, options: TrainingOptions) -> tuple[list[Field
 
 def value_hashes(fields: list[Field], records: Records) -> np.ndarray:
     """[record, field]; 0 where the value is missing."""
-    return Hasher(Vocabulary(fields=tuple(fields))).run(records).values
+    return FeatureHasher(Vocabulary(fields=tuple(fields))).run(records).values
 
 
 def row_hashes(values: np.ndarray) -> np.ndarray:
@@ -104,7 +104,7 @@ def find_placeholders(fields: list[Field], sample: Records) -> list[Field]:
         others = np.delete(filled_in, number, axis=1).sum(axis=1)
         learnt = [] if field.exact else [*found[number], *_companions(values[:, number], others >= 2)]
         known = dict.fromkeys(int(value) for value in (*listed[:, number], *learnt) if value)
-        result.append(field.model_copy(update={"placeholders": tuple(known)[:MOST_PLACEHOLDERS]}))
+        result.append(field.model_copy(update={"placeholders": tuple(known)[:MAX_PLACEHOLDERS]}))
     return result
 
 
@@ -134,9 +134,11 @@ def weigh_tokens(fields: list[Field], views: list[View], sample: Records) -> Voc
     """A token weighs its inverse document frequency."""
     sample = sample.take(distinct_rows(value_hashes(fields, sample)))
     size = sum(arrow.byte_lengths(sample.fields[field.name]) for field in fields if field.kind != "vector")
-    count = max(1, int(np.searchsorted(np.cumsum(size + np.zeros(len(sample))), _MOST_BYTES)))
+    count = max(1, int(np.searchsorted(np.cumsum(size + np.zeros(len(sample))), _MAX_BYTES)))
     counted = [view for view in views if view.tokeniser not in ("vector", "sif")]
-    hashed = Hasher(Vocabulary(fields=tuple(fields)), views=counted).run(sample.slice(0, count), tokens=True)
+    hashed = FeatureHasher(Vocabulary(fields=tuple(fields)), views=counted).run(
+        sample.slice(0, count), tokens=True
+    )
     # The table reads only a hash's upper bits, so the lower ones can hold the record's number.
     sightings = np.sort(
         hashed.tokens >> _ROW_BITS << _ROW_BITS | np.repeat(np.arange(count), hashed.token_counts)
@@ -148,13 +150,15 @@ def weigh_tokens(fields: list[Field], views: list[View], sample: Records) -> Voc
     order = order[np.argsort(records[order], stable=True)]  # the commoner token keeps a contested place
 
     def weight(records: np.ndarray | float) -> np.ndarray:
-        return np.clip(np.rint(WEIGHT_PER_NAT * np.log((count + 2) / records)), 1, HEAVIEST).astype(np.int64)
+        return np.clip(np.rint(WEIGHT_PER_NAT * np.log((count + 2) / records)), 1, MAX_WEIGHT).astype(
+            np.int64
+        )
 
     table = np.zeros(1 << min(18, max(4, (2 * len(order)).bit_length())), "<u2")
     places, fingerprints = idf_place.py_func(tokens[order] << _ROW_BITS, len(table))
     table[places] = (fingerprints & FINGERPRINT) << WEIGHT_BITS | weight(records[order])
     vocabulary = Vocabulary(fields=tuple(fields), idf=table.tobytes(), rare_weight=int(weight(1.5)))
-    some = Hasher(vocabulary).run(sample.slice(0, 2000))
+    some = FeatureHasher(vocabulary).run(sample.slice(0, 2000))
     # A value that one record in 500 has, or the like, is the least that singles a record out.
     least_evidence = min(
         WEIGHT_PER_NAT * min(math.log(500), 0.7 * math.log(count + 1)), np.median(some.evidence) / 2

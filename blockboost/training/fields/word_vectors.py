@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 
 from blockboost.errors import BlockBoostError
-from blockboost.hashing.features import Hashed, Hasher
+from blockboost.hashing.features import FeatureHasher, Hashed
 from blockboost.kernels import arrow
 from blockboost.model_file.parts import Field, View, Vocabulary
 from blockboost.records.batch import Records
 
-MOST_WORDS = 100_000  # vector files list the commonest first
+MAX_WORDS = 100_000  # vector files list the commonest first
 _DIMENSIONS = 96
 _SMOOTHING = 1e-3
 
@@ -52,7 +52,7 @@ def with_word_vectors(vocabulary: Vocabulary, source: str, sample: Records) -> V
 def _words_of(texts: list[str]) -> Hashed:
     """The hashes of each text's words."""
     column = arrow.from_texts(texts)
-    hasher = Hasher(
+    hasher = FeatureHasher(
         Vocabulary(fields=(Field(name="text", kind="text"),)),
         views=[View(tokeniser="words", first=0, last=0)],
     )
@@ -68,7 +68,7 @@ def _from_file(path: Path) -> tuple[list[str], np.ndarray]:
     """The text format of word2vec, fastText and GloVe: a word and its numbers on each line."""
     with path.open(encoding="utf-8", errors="replace") as lines:
         rows = [
-            row for line in islice(lines, MOST_WORDS) if (row := line.rstrip().partition(" "))[2].count(" ")
+            row for line in islice(lines, MAX_WORDS) if (row := line.rstrip().partition(" "))[2].count(" ")
         ]
     try:
         return [word for word, _, _ in rows], np.stack(
@@ -98,7 +98,7 @@ def _from_hub(name: str) -> tuple[list[str], np.ndarray]:
     mark = max("Ġ▁", key=lambda mark: sum(piece.startswith(mark) for piece in pieces))
     if sum(piece.startswith(mark) for piece in pieces) > 100:  # word starts are marked, not continuations
         pieces = {piece[1:]: row for piece, row in pieces.items() if piece.startswith(mark)}
-    rows = dict(islice(((piece, row) for piece, row in pieces.items() if piece.isalnum()), MOST_WORDS))
+    rows = dict(islice(((piece, row) for piece, row in pieces.items() if piece.isalnum()), MAX_WORDS))
     with safe_open(weights, "numpy") as tensors:
         largest = max(
             tensors.keys(), key=lambda key: (len(shape := tensors.get_slice(key).get_shape()) == 2, shape[:1])

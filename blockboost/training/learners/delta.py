@@ -43,7 +43,7 @@ class Volume:
         return cls(within(match) / 2, (growth * strangers + within(np.maximum(0, close - match))) / 2)
 
     def at_least(self, distance: np.ndarray, per_pair: float) -> "Volume":
-        """Raised to what a rehearsal found, each of whose pairs stands for this many per record."""
+        """Raised to what a trial run found, each of whose pairs stands for this many per record."""
         found = np.searchsorted(np.sort(distance), _GRID, side="right") * per_pair
         return Volume(self.matches, np.maximum(self.others, found - self.matches))
 

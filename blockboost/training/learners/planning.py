@@ -11,16 +11,16 @@ from functools import cache
 
 import numpy as np
 
-from blockboost.hashing.features import Hasher
+from blockboost.hashing.features import FeatureHasher
 from blockboost.kernels.compiling import kernel
 from blockboost.kernels.simd import SYMBOLS, get, mix, put
 from blockboost.model_file.parts import Block, Plan, Substring, Symbol, View, Vocabulary
 from blockboost.records.batch import Records
 
-_LONGEST = 8
-_DRAWN = 3 * _LONGEST  # unused symbols kept at hand for each view
+_MAX_SYMBOLS = 8
+_DRAWN = 3 * _MAX_SYMBOLS  # unused symbols kept at hand for each view
 _BEAM = 6
-_MOST_VIEWS = 48
+_MAX_VIEWS = 48
 
 Recipe = tuple[int, ...]  # the views of a substring's symbols, sorted
 
@@ -51,11 +51,11 @@ class Planner:
     """`strangers` are records of which few are duplicates of each other."""
 
     def __init__(self, vocabulary: Vocabulary, views: Sequence[View], strangers: Records) -> None:
-        self._views = [view for view in views if view.tokeniser not in ("vector", "sif")][-_MOST_VIEWS * 4 :]
+        self._views = [view for view in views if view.tokeniser not in ("vector", "sif")][-_MAX_VIEWS * 4 :]
         blocks = [Block(view=view, seed=seed, features="minhash") for view in self._views for seed in (0, 1)]
-        self._hasher = Hasher(vocabulary, blocks)
+        self._hasher = FeatureHasher(vocabulary, blocks)
         self._vocabulary, self._strangers = vocabulary, strangers
-        first = Hasher(vocabulary, blocks[::2]).run(strangers).symbols
+        first = FeatureHasher(vocabulary, blocks[::2]).run(strangers).symbols
         self._drawn = {
             (view, 0): first[:, view * SYMBOLS : (view + 1) * SYMBOLS].T.copy()
             for view in range(len(self._views))
@@ -80,7 +80,7 @@ class Planner:
             if (view, seed) not in self._drawn:
                 block = Block(view=self._views[view], seed=seed, features="minhash")
                 self._drawn[view, seed] = (
-                    Hasher(self._vocabulary, [block]).run(self._strangers).symbols.T.copy()
+                    FeatureHasher(self._vocabulary, [block]).run(self._strangers).symbols.T.copy()
                 )
             rows.append(self._drawn[view, seed][lane])
         return int(_collisions(np.stack(rows), *self._scratch))
@@ -88,7 +88,8 @@ class Planner:
     def _count_collision_rate(self, recipe: Recipe) -> float:
         numbers = [place - recipe.index(view) for place, view in enumerate(recipe)]
         counted = (
-            sum(self._count(recipe, [number + shift for number in numbers]) for shift in (0, _LONGEST)) / 2
+            sum(self._count(recipe, [number + shift for number in numbers]) for shift in (0, _MAX_SYMBOLS))
+            / 2
         )
         # Below a few collisions the sample is blind, and fields are taken to be nearly independent.
         parts = [(view,) * count for view, count in Counter(recipe).items()]
@@ -165,11 +166,11 @@ class Planner:
         """Beam search for the most cover per cost, where a table costs 1 and its visits add to that."""
         best: tuple[float, Recipe] = (1e-7, ())
         beam: list[tuple[Recipe, np.ndarray]] = [((), uncovered)]
-        for _ in range(_LONGEST):
+        for _ in range(_MAX_SYMBOLS):
             scored = {}
             for recipe, covered in beam:
                 gains = similarities @ covered
-                for view in np.argsort(-gains, stable=True)[:_MOST_VIEWS].tolist():
+                for view in np.argsort(-gains, stable=True)[:_MAX_VIEWS].tolist():
                     longer = tuple(sorted((*recipe, view)))
                     if gains[view] <= best[0]:
                         break

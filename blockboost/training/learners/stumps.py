@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from blockboost.hashing.encoder import feature_starts, features
-from blockboost.hashing.features import Hasher
+from blockboost.hashing.features import FeatureHasher
 from blockboost.kernels.compiling import kernel
 from blockboost.model_file.parts import Block, Stump, Vocabulary
 from blockboost.options import Progress, no_progress
@@ -15,7 +15,7 @@ from blockboost.records.batch import Records
 NON_MATCHES_PER_MATCH = 16
 USUAL_ROUNDS = 512
 # Every threshold is tried up to this many, which training never exceeds; past it, only the quantiles.
-_MOST_EXACT, _BINS = 16_384, 512
+_MAX_EXACT, _BINS = 16_384, 512
 _NO_BETTER_THAN_CHANCE = 0.5 - 1e-9
 
 
@@ -49,7 +49,7 @@ def _rank(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     order = np.argsort(column)
     ordered, ranks = column[order], np.empty(len(column), np.uint16)
     starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
-    if len(starts) > _MOST_EXACT:
+    if len(starts) > _MAX_EXACT:
         starts = starts[:: len(starts) // _BINS]
     ranks[order] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(column)))
     return ordered[starts], ranks
@@ -69,7 +69,7 @@ def algorithm_1(
         thresholds, ranks = _rank(column)
         distinct.append(thresholds)
         span[:, 0], span[:, 1] = np.minimum(ranks[left], ranks[right]), np.maximum(ranks[left], ranks[right])
-    counts, steps = np.array([len(thresholds) for thresholds in distinct]), np.empty(_MOST_EXACT)
+    counts, steps = np.array([len(thresholds) for thresholds in distinct]), np.empty(_MAX_EXACT)
     signs, shares = np.where(is_match, 1.0, -1.0), np.full(len(left), 1 / len(left))
     chosen = []
     for done in range(rounds):
@@ -97,7 +97,7 @@ def boost_stumps(
 ) -> tuple[Stump, ...]:
     """Learn from these matches, and from random pairs of their records. The heaviest stumps come first."""
     count = len(pairs[0])
-    values = features(Hasher(vocabulary, blocks).run(Records.concat(pairs), projections=True))
+    values = features(FeatureHasher(vocabulary, blocks).run(Records.concat(pairs), projections=True))
     left = np.tile(np.arange(count), 1 + NON_MATCHES_PER_MATCH)
     shifts = np.concatenate([np.zeros(count, int), rng.integers(1, max(2, count), len(left) - count)])
     chosen = algorithm_1(values.T, left, count + (left + shifts) % count, shifts == 0, rounds, progress)

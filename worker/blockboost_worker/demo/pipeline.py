@@ -25,7 +25,7 @@ from blockboost_worker.stream.worker import Worker
 
 _INPUT, _OUTPUT, _ENTITIES, _UNIQUE = "contacts", "duplicates", "entities", "unique"
 # The embedded broker keeps only 5 MB of each partition, so the feed must not run far ahead.
-_MOST_IN_FLIGHT = 20_000
+_MAX_IN_FLIGHT = 20_000
 _FEED_STEP = 2_000
 _POLL_SECONDS = 0.005
 _TIMEOUT_SECONDS = 10
@@ -51,7 +51,7 @@ class Pipeline:
         for start in range(0, len(messages), _FEED_STEP):
             for key, value in messages[start : start + _FEED_STEP]:
                 self._feeder.send(key, value)
-            self._wait_for(lambda: self._feeder.sent - self._resolver.committed < _MOST_IN_FLIGHT)
+            self._wait_for(lambda: self._feeder.sent - self._resolver.committed < _MAX_IN_FLIGHT)
             if on_progress:
                 on_progress(self._resolver.committed)
         self._feeder.flush()
@@ -71,7 +71,7 @@ class Pipeline:
     def _wait_for(self, done: Callable[[], bool]) -> None:
         while True:
             for topic, reader in self._readers.items():
-                self._unread[topic] += reader.poll(_MOST_IN_FLIGHT, timeout=0)
+                self._unread[topic] += reader.poll(_MAX_IN_FLIGHT, timeout=0)
             if done():
                 return
             for stage in wait(self._running, _POLL_SECONDS, FIRST_COMPLETED).done:

@@ -21,7 +21,7 @@ _CONTACTS_PER_SHOWN_PAIR = 250
 _SHOWN_MEMBERS = 4
 _SHOWN_FIELDS = ("first_name", "last_name", "phone", "city")
 _READING_SECONDS = 1.2
-Messages = list[tuple[str, bytes]]
+KeyedValues = list[tuple[str, bytes]]
 
 
 def run_demo(count: int, seed: int) -> None:
@@ -57,7 +57,9 @@ def _train(out: Console, count: int, seed: int) -> Model:
     return model
 
 
-def _stream_slowly(out: Console, pipeline: Pipeline, messages: Messages, records: Records) -> list[PairEvent]:
+def _stream_slowly(
+    out: Console, pipeline: Pipeline, messages: KeyedValues, records: Records
+) -> list[PairEvent]:
     pairs = []
     for start in range(0, len(messages), _CONTACTS_PER_SHOWN_PAIR):
         pipeline.send(messages[start : start + _CONTACTS_PER_SHOWN_PAIR])

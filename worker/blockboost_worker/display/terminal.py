@@ -12,7 +12,7 @@ from rich.text import Text
 from blockboost import Records
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-_LONGEST_VALUE = 120
+_MAX_VALUE_LENGTH = 120
 _WIDTH_OFF_TERMINAL = 120
 _EVIDENCE_STYLES = {"agrees": "green", "differs": "yellow", "missing": "dim"}
 
@@ -70,4 +70,4 @@ def size(count: float) -> str:
 def _value(records: Records, field: str) -> str:
     column = records.column(field)
     text = "" if column is None else column[0].as_py() or ""
-    return text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + "…"
+    return text if len(text) <= _MAX_VALUE_LENGTH else text[:_MAX_VALUE_LENGTH] + "…"

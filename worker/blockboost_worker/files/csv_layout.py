@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
 
-from blockboost_worker.files.input_file import MAX_LINE_CHARACTERS, Source
+from blockboost_worker.files.input_file import MAX_LINE_CHARACTERS, InputFile
 
 SEPARATORS = ",;\t|"
 _SAMPLE_CHARACTERS = 1 << 16
@@ -19,7 +19,7 @@ csv.field_size_limit(MAX_LINE_CHARACTERS)
 
 
 @dataclass(frozen=True)
-class Layout:
+class CsvLayout:
     separator: str
     names: list[str]
     """One per column, and empty where the header gives none."""
@@ -44,7 +44,7 @@ class _Row:
         return sum(bool(_VALUE.fullmatch(cell)) for cell in self.cells if len(cell) < 100)
 
 
-def find_layout(source: Source, separator: str | None, header_line: int | None) -> Layout:
+def find_layout(source: InputFile, separator: str | None, header_line: int | None) -> CsvLayout:
     text = next((block.text for block in source.blocks(_SAMPLE_CHARACTERS)), "")
     if separator is None:
         separator = max(SEPARATORS, key=lambda candidate: _regularity(_rows(text, candidate)))
@@ -56,11 +56,11 @@ def find_layout(source: Source, separator: str | None, header_line: int | None) 
     if header_line is None and header is not rows[0]:
         source.note(f"the table starts on line {header.start}; give --header-line if that is wrong")
     if header_line or (header_line is None and not _is_record(header, rows)):
-        return Layout(separator, header.cells, header.end, padded)
+        return CsvLayout(separator, header.cells, header.end, padded)
     if header_line is None:
         source.note("no header found, so columns are numbered; give --header-line if that is wrong")
     width = max(len(row.cells) for row in rows)
-    return Layout(separator, [""] * width, header.start - 1, padded)
+    return CsvLayout(separator, [""] * width, header.start - 1, padded)
 
 
 def _rows(text: str, separator: str) -> list[_Row]:

@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from blockboost_worker.files.csv_layout import Layout
-from blockboost_worker.files.input_file import Block, Source
+from blockboost_worker.files.csv_layout import CsvLayout
+from blockboost_worker.files.input_file import InputFile, TextBlock
 
 
-def read_delimited(source: Source, layout: Layout) -> Iterator[pa.Table]:
+def read_delimited(source: InputFile, layout: CsvLayout) -> Iterator[pa.Table]:
     """Arrow parses blocks of one full row per line. Other blocks go row by row, at a third of the speed."""
     names = unique_names(layout.names)
     unnamed = [name for name, given in zip(names, layout.names, strict=True) if not given]
@@ -38,14 +38,14 @@ def unique_names(given: list[str]) -> list[str]:
     return list(names.values())
 
 
-def _after_header(blocks: Iterator[Block], header_end: int) -> Iterator[Block]:
+def _after_header(blocks: Iterator[TextBlock], header_end: int) -> Iterator[TextBlock]:
     for block in blocks:
         skip = max(0, header_end + 1 - block.first_line)
         if skip < block.lines:
-            yield Block(block.text.split("\n", skip)[-1], block.first_line + skip, block.lines - skip)
+            yield TextBlock(block.text.split("\n", skip)[-1], block.first_line + skip, block.lines - skip)
 
 
-def _parse_regular(block: Block, layout: Layout, names: list[str]) -> pa.Table | None:
+def _parse_regular(block: TextBlock, layout: CsvLayout, names: list[str]) -> pa.Table | None:
     data = block.text.encode()
     try:
         table = arrow_csv.read_csv(
@@ -61,7 +61,9 @@ def _parse_regular(block: Block, layout: Layout, names: list[str]) -> pa.Table |
     return table
 
 
-def _parse_rows(source: Source, layout: Layout, block: Block, later: Iterator[Block]) -> Iterator[list[str]]:
+def _parse_rows(
+    source: InputFile, layout: CsvLayout, block: TextBlock, later: Iterator[TextBlock]
+) -> Iterator[list[str]]:
     """The rows of one block, and of as many later ones as a quoted cell runs into."""
     available = block.lines
 

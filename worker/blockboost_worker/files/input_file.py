@@ -27,14 +27,14 @@ _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be",
 
 
 @dataclass(frozen=True)
-class Block:
+class TextBlock:
     text: str
     """Whole lines, each ending in a line feed."""
     first_line: int
     lines: int
 
 
-class Source:
+class InputFile:
     """Can be read any number of times, by one reader at a time."""
 
     def __init__(self, path: Path, encoding: str | None = None) -> None:
@@ -76,7 +76,7 @@ class Source:
             except (OSError, EOFError, lzma.LZMAError) as error:
                 raise self.error(f"the file is damaged or cut short ({error})") from None
 
-    def blocks(self, size: int | None = None) -> Iterator[Block]:
+    def blocks(self, size: int | None = None) -> Iterator[TextBlock]:
         line = 1
         with self._open_text() as (reader, file):
             while text := reader.read(size or BLOCK_CHARACTERS):
@@ -88,7 +88,7 @@ class Source:
                 text += rest
                 text += "" if text.endswith("\n") else "\n"
                 self.share_read = file.tell() / self.size
-                block = Block(text, line, text.count("\n"))
+                block = TextBlock(text, line, text.count("\n"))
                 yield block
                 line += block.lines
 

@@ -11,24 +11,24 @@ import pyarrow.json as arrow_json
 
 from blockboost.kernels.arrow import in_parts
 from blockboost.records.flattening import MAX_DEPTH
-from blockboost_worker.files.input_file import Block, Chunk, Source
+from blockboost_worker.files.input_file import Chunk, InputFile, TextBlock
 
 MAX_ARRAY_CHARACTERS = 1 << 28
 _ARRAY_BATCH = 20_000
 _SCHEMA_LINES = 100
-_MOST_SCHEMA_KEYS = 500
+_MAX_SCHEMA_KEYS = 500
 
 _decode = msgspec.json.Decoder().decode
 
 
-def read_json_lines(source: Source) -> Iterator[Chunk]:
+def read_json_lines(source: InputFile) -> Iterator[Chunk]:
     """Arrow parses blocks whose records all fit the shape of the first ones. Other blocks go line by line."""
     for block in source.blocks():
         table = _parse_regular(block)
         yield Chunk(_parse_lines(source, block) if table is None else table, block.text)
 
 
-def read_json_array(source: Source) -> Iterator[Chunk]:
+def read_json_array(source: InputFile) -> Iterator[Chunk]:
     """An array is parsed whole, so its size is limited."""
     text = source.text(MAX_ARRAY_CHARACTERS + 1)
     if len(text) > MAX_ARRAY_CHARACTERS:
@@ -39,7 +39,7 @@ def read_json_array(source: Source) -> Iterator[Chunk]:
     yield from map(Chunk, in_parts(rows, _ARRAY_BATCH))
 
 
-def _parse_regular(block: Block) -> pa.Table | None:
+def _parse_regular(block: TextBlock) -> pa.Table | None:
     data = block.text.encode()
     # Arrow would take a bare null for an empty record.
     if b"\nnull" in data:
@@ -74,7 +74,7 @@ def _type_of(values: list[Any], depth: int) -> pa.DataType:
     values = [value for value in values if value is not None]
     kinds = set(map(type, values))
     if kinds == {dict} and depth:
-        keys = list(dict.fromkeys(key for value in values for key in value))[:_MOST_SCHEMA_KEYS]
+        keys = list(dict.fromkeys(key for value in values for key in value))[:_MAX_SCHEMA_KEYS]
         return pa.struct({key: _type_of([value.get(key) for value in values], depth - 1) for key in keys})
     if kinds == {list} and depth:
         return pa.list_(_type_of([item for value in values for item in value], depth - 1))
@@ -83,7 +83,7 @@ def _type_of(values: list[Any], depth: int) -> pa.DataType:
     return pa.int64() if kinds == {int} else pa.bool_() if kinds == {bool} else pa.string()
 
 
-def _parse_lines(source: Source, block: Block) -> list[Any]:
+def _parse_lines(source: InputFile, block: TextBlock) -> list[Any]:
     rows = []
     for line, text in enumerate(block.text.split("\n"), block.first_line):
         if text and not text.isspace():
@@ -93,7 +93,7 @@ def _parse_lines(source: Source, block: Block) -> list[Any]:
     return rows
 
 
-def _loads(source: Source, text: str, line: int, problem: str) -> Any:
+def _loads(source: InputFile, text: str, line: int, problem: str) -> Any:
     try:
         return _decode(text)
     except (ValueError, RecursionError):

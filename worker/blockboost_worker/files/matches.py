@@ -9,16 +9,16 @@ from blockboost_worker.files.records import Columns, RecordFile
 _VERDICTS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
-class Labels(NamedTuple):
+class LabelledPairs(NamedTuple):
     """Pairs of ids, or of identities where the file names sources or scopes."""
 
     matches: list[tuple[str, str]]
     non_matches: list[tuple[str, str]]
 
 
-def read_labels(path: Path) -> Labels:
+def read_labels(path: Path) -> LabelledPairs:
     """Reads `left` and `right`, or a file's only two columns. A `match` or `label` column may say no."""
-    file, labels = RecordFile(path), Labels([], [])
+    file, labels = RecordFile(path), LabelledPairs([], [])
     sides = [find_column("left", file.names), find_column("right", file.names)]
     if None in sides:
         if len(file.names) != 2:

@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Batch:
+class FileBatch:
     file: RecordFile
     chunk: Chunk
     first_row: int
@@ -34,31 +34,31 @@ class Batch:
         return self.known_values or self.file.values_of(self.chunk)
 
 
-def read_file(file: RecordFile, progress: Progress) -> Iterator[Batch]:
+def read_file(file: RecordFile, progress: Progress) -> Iterator[FileBatch]:
     """Each batch in the file's order, without pairs. Its records have no fields."""
 
-    def batches() -> Iterator[Batch]:
+    def batches() -> Iterator[FileBatch]:
         for first_row, chunk in file.numbered_chunks(progress, "Reading"):
             values = file.values_of(chunk)
             records = file.to_records(values.columns(file.role_columns), first_row, len(values))
-            yield Batch(file, chunk, first_row, records, records.identities(), known_values=values)
+            yield FileBatch(file, chunk, first_row, records, records.identities(), known_values=values)
 
     return _ahead(batches())
 
 
-def match_file(file: RecordFile, model: Model, progress: Progress | None = None) -> Iterator[Batch]:
+def match_file(file: RecordFile, model: Model, progress: Progress | None = None) -> Iterator[FileBatch]:
     """Each batch with its pairs, in the file's order."""
 
-    def batches() -> Iterator[Batch]:
+    def batches() -> Iterator[FileBatch]:
         for first_row, chunk in file.numbered_chunks(progress, "Matching"):
             records = file.to_records(file.columns_of(chunk), first_row, len(chunk.table))
-            yield Batch(file, chunk, first_row, records, records.identities())
+            yield FileBatch(file, chunk, first_row, records, records.identities())
 
     encoded = _ahead((batch, model.encode(batch.records)) for batch in _ahead(batches()))
     return _ahead(_probe(Index(model), encoded))
 
 
-def _probe(index: Index, encoded: Iterator[tuple[Batch, np.ndarray]]) -> Iterator[Batch]:
+def _probe(index: Index, encoded: Iterator[tuple[FileBatch, np.ndarray]]) -> Iterator[FileBatch]:
     for batch, codes in encoded:
         changes = index.apply(batch.identities, codes, batch.first_row + np.arange(len(codes)))
         # An event's id returns with its retries. Among things, it more often means two exports in one file.

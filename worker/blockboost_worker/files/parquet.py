@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from blockboost_worker.files.input_file import Source
+from blockboost_worker.files.input_file import InputFile
 
 _BATCH_ROWS = 20_000
 
 
-def read_parquet(source: Source) -> Iterator[pa.Table]:
+def read_parquet(source: InputFile) -> Iterator[pa.Table]:
     with source.open() as (stream, file):
         try:
             # Parquet is read from its end, so a compressed copy must be unpacked first.

@@ -15,9 +15,9 @@ from blockboost.options import Progress
 from blockboost.records.batch import find_column, nested_columns
 from blockboost.records.tables import text_columns
 from blockboost.unique.values import Values
-from blockboost_worker.files.csv_layout import Layout, find_layout
+from blockboost_worker.files.csv_layout import CsvLayout, find_layout
 from blockboost_worker.files.delimited import read_delimited, unique_names
-from blockboost_worker.files.input_file import Chunk, Source
+from blockboost_worker.files.input_file import Chunk, InputFile
 from blockboost_worker.settings.files import FileSettings
 
 Columns = dict[str, pa.Array]
@@ -36,7 +36,7 @@ class RecordFile:
     """Every value is text, so leading zeros survive. It can be read any number of times."""
 
     def __init__(self, path: Path, settings: FileSettings | None = None) -> None:
-        self.source = Source(path, settings.encoding if settings else None)
+        self.source = InputFile(path, settings.encoding if settings else None)
         self.settings = settings or FileSettings()
         self._renames: dict[str, str] = {}
 
@@ -175,7 +175,7 @@ class RecordFile:
         return self.source.head[:_START_BYTES].decode(self.source.encoding, "ignore").lstrip()
 
     @cached_property
-    def _layout(self) -> Layout:
+    def _layout(self) -> CsvLayout:
         return find_layout(self.source, self.settings.separator, self.settings.header_line)
 
     @contextmanager

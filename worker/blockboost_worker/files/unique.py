@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from blockboost.entities.entities import ScoredPairs
 from blockboost.options import UniqueOptions
-from blockboost.unique.judge import Sieve
-from blockboost_worker.files.matching import Batch
+from blockboost.unique.filtering import DuplicateFilter
+from blockboost_worker.files.matching import FileBatch
 from blockboost_worker.files.records import RecordFile
 from blockboost_worker.files.rows import row_writer
 
@@ -30,7 +30,7 @@ class UniqueRows(ExitStack):
         dropped: Path | None,
     ) -> None:
         super().__init__()
-        self._file, self._sieve, self._paths = file, Sieve(options), (kept, dropped)
+        self._file, self._duplicates, self._paths = file, DuplicateFilter(options), (kept, dropped)
         self._reasons = ["duplicate_of", *["duplicate_of_source"] * bool(file.settings.link), "rule"]
         self._write_kept, self._write_dropped = (
             self.enter_context(row_writer(outs[path], path, file, added)) if path else None
@@ -40,9 +40,9 @@ class UniqueRows(ExitStack):
         self._rules: Counter[str] = Counter()
         self._rows = self._other_ids = 0
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: FileBatch) -> None:
         values, pairs = batch.values, None if batch.changes is None else ScoredPairs.of(batch.changes)
-        filtered = self._sieve.apply(batch.identities, values, pairs)
+        filtered = self._duplicates.apply(batch.identities, values, pairs)
         dropped = filtered.dropped
         rows = np.flatnonzero(filtered.rules)
         if self._write_kept:
@@ -58,7 +58,7 @@ class UniqueRows(ExitStack):
     def finish(self) -> list[str]:
         """What to tell the user. It raises if a setting names a field that no row had."""
         if self._rows:
-            self._sieve.digester.refuse_unseen(list(self._names))
+            self._duplicates.digester.refuse_unseen(list(self._names))
         (kept, dropped), count, id = self._paths, self._rules.total(), self._file.id_column
         lines = [
             f"{self._rows - count:,} rows kept and {count:,} duplicates dropped" + f": {kept}" * bool(kept)
@@ -71,7 +71,7 @@ class UniqueRows(ExitStack):
                 f"{self._other_ids:,} of them have another {id} than their original. "
                 f"If that tells real events apart, pass --unique-by {id}"
             )
-        if id and (replaced := self._rows - count - len(self._sieve.kept)):
+        if id and (replaced := self._rows - count - len(self._duplicates.kept)):
             lines.append(
                 f"{replaced:,} rows update an earlier one with their {id}. If each is an event, pass --id ''"
             )

@@ -21,7 +21,7 @@ class Prefetcher:
         self._batches: queue.Queue[Batch | BaseException | None] = queue.Queue(1)
         self._closed = threading.Event()
         self._committed: Position | None = None
-        self._mirrored: Position | None = None
+        self._sent_to_group: Position | None = None
         self._messages = 0
         self._report = ProgressReport("Catching up" if isinstance(source, InputSource) else "Reading frames")
         self._every_second = Every(1)
@@ -59,14 +59,14 @@ class Prefetcher:
                     )
                     self._put(batch)
                 if self._every_second.due():
-                    self._mirror()
+                    self._commit_group_offsets()
                     lag = self._source.lag()
                     metrics.LAG.set(lag)
                     self._report.update(self._messages, lag)
         except BaseException as failure:
             self._put(failure)
             self._closed.wait()
-        self._mirror()
+        self._commit_group_offsets()
         self._source.consumer.close()
 
     def _put(self, item: Batch | BaseException) -> None:
@@ -76,9 +76,9 @@ class Prefetcher:
             except queue.Full:
                 continue
 
-    def _mirror(self) -> None:
+    def _commit_group_offsets(self) -> None:
         """The group's offsets trail the checkpoint, for lag tools and for hashers that take over."""
         position = self._committed
-        if position is not None and position is not self._mirrored:
-            self._mirrored = position
+        if position is not None and position is not self._sent_to_group:
+            self._sent_to_group = position
             commit_offsets(self._source.consumer, self._source.group_offsets(position))

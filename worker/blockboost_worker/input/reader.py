@@ -10,7 +10,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, Message, TopicPartition
 
 from blockboost import BlockBoostError, Model
 from blockboost.kernels.arrow import as_numpy
-from blockboost_worker.input.rows import Intake
+from blockboost_worker.input.rows import RowReader
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.connection import fetch_metadata
 from blockboost_worker.kafka.reader import consume, offset_of, place_of
@@ -48,7 +48,9 @@ class InputReader:
         self._topic_ids = app.cluster.ids(settings.input)
         self._refuse_recreated(position.topic_ids, settings.accept_input_loss)
         self.start = position.with_topic_ids(self._topic_ids)
-        self._intake = Intake(settings, app.cluster.compacted(settings.input), position.memory, app.pause)
+        self._row_reader = RowReader(
+            settings, app.cluster.compacted(settings.input), position.memory, app.pause
+        )
         self._silent_until = dict(silent_until or {})
         self._topic_check = Every(_TOPIC_CHECK_SECONDS)
         self._assign_all = False
@@ -95,7 +97,7 @@ class InputReader:
         if messages:
             model = self.model
             with metrics.STAGE_SECONDS.labels("decode").time():
-                table, records, timely = self._intake.read(messages, model.field_names)
+                table, records, timely = self._row_reader.read(messages, model.field_names)
             rows = {"rows": table, "records": records, "model": model.id}
             reached = _reached(table, timely)
         spans = self._spans(reached, ends)
@@ -104,7 +106,7 @@ class InputReader:
         if not spans:
             return None
         return Frame(
-            spans=spans, topic_ids=self._topic_ids, memory=self._intake.memory(), silent=silent, **rows
+            spans=spans, topic_ids=self._topic_ids, memory=self._row_reader.memory(), silent=silent, **rows
         )
 
     def lag(self) -> int:
@@ -138,8 +140,10 @@ class InputReader:
         return spans
 
     def _newly_idle(self, now: float) -> set[Place]:
-        patience = self._settings.idle_after.total_seconds()
-        quiet = {place for place, since in self._at_end_since.items() if now - since > patience} - self._idle
+        idle_after = self._settings.idle_after.total_seconds()
+        quiet = {
+            place for place, since in self._at_end_since.items() if now - since > idle_after
+        } - self._idle
         # Its messages may only be queued behind those of others, so the broker has the last word.
         for place, end in self._app.cluster.ends(quiet, committed=True).items():
             if end > self.offsets[place]:

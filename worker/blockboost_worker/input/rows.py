@@ -19,10 +19,10 @@ from blockboost_worker.stored.input_memory import INPUT_MEMORY, InputMemory
 
 _CLOCK_SKEW_MS = 300_000
 _RECENT_MESSAGES = 20_000
-_FEWEST_TO_JUDGE = 100
+_MIN_SAMPLE = 100
 
 
-class Intake:
+class RowReader:
     def __init__(
         self, settings: ReadingSettings, compacted: set[str], memory: bytes, pause: Callable[[float], None]
     ) -> None:
@@ -41,7 +41,7 @@ class Intake:
         decoded = self._decoder.decode(messages, fields)
         identities = decoded.records.identities()
         payloads, dead = list(decoded.payloads), decoded.dead
-        self._judge(messages, dead)
+        self._stop_if_mostly_bad(messages, dead)
 
         good = np.ones(len(messages), bool)
         causes = pa.nulls(len(messages), pa.string())
@@ -66,14 +66,14 @@ class Intake:
         ]
         return pa.record_batch(columns, ROWS), decoded.records, good & timely & (decoded.times > 0)
 
-    def _judge(self, messages: list[Message], dead: dict[int, Cause]) -> None:
+    def _stop_if_mostly_bad(self, messages: list[Message], dead: dict[int, Cause]) -> None:
         memory = self._memory
         kept = (1 - 1 / _RECENT_MESSAGES) ** len(messages)
         memory.recent = memory.recent * kept + len(messages)
         memory.recent_dead = memory.recent_dead * kept + len(dead)
         share = memory.recent_dead / memory.recent
         limit = self._settings.max_dead_share
-        if memory.recent >= _FEWEST_TO_JUDGE and min(share, len(dead) / len(messages)) > limit:
+        if memory.recent >= _MIN_SAMPLE and min(share, len(dead) / len(messages)) > limit:
             cause = Counter(dead.values()).most_common(1)[0][0]
             example = messages[next(row for row in dead if dead[row] == cause)]
             raise BlockBoostError(

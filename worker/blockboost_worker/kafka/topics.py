@@ -17,7 +17,7 @@ from blockboost_worker.settings.durations import milliseconds
 _BATCH_BYTES = 1_000_000
 _SMALL_SEGMENT_BYTES = 50 * 2**20
 _TOMBSTONE_MS = 24 * 3_600_000
-_LEAST_TOMBSTONE_MS = 3_600_000
+_MIN_TOMBSTONE_MS = 3_600_000
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def topic_fault(spec: TopicSpec, facts: TopicFacts, config: dict[str, str], eras
         return f"has cleanup.policy={config['cleanup.policy']}: set it to {policy}"
     if int(config["max.message.bytes"]) < _BATCH_BYTES:
         return f"takes too small messages: set max.message.bytes to {_BATCH_BYTES} or more"
-    if spec.compacted and int(config["delete.retention.ms"]) < _LEAST_TOMBSTONE_MS:
+    if spec.compacted and int(config["delete.retention.ms"]) < _MIN_TOMBSTONE_MS:
         return f"could drop a delete during a restore: set delete.retention.ms={_TOMBSTONE_MS}"
     erasing = _erasing_config(spec, erasure_ms)
     if sum(math.inf if int(config[key]) < 0 else int(config[key]) for key in erasing) > erasure_ms:

@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 _MAX_WAITING_MESSAGES = 60_000
 _MAX_WAITING_BATCHES = 16
 _GATHER_SECONDS = 0.5
-_LONGEST_TRANSACTION_SECONDS = 480
+_MAX_TRANSACTION_SECONDS = 480
 # How long a process that has just fenced this one is given to write its claim.
 _CLAIM_SECONDS = 3.0
 _STOP_SECONDS = 15.0
@@ -126,10 +126,10 @@ class Committer:
         return len(self._waiting) < _MAX_WAITING_BATCHES and messages < _MAX_WAITING_MESSAGES
 
     def _wait_until(self, condition: Callable[[], bool]) -> None:
-        patience = _STOP_SECONDS
+        seconds_left = _STOP_SECONDS
         while not self._changed.wait_for(lambda: self._failure or condition(), 0.5):
-            patience -= 0.5 * self._app.stop.is_set()
-            if patience <= 0:
+            seconds_left -= 0.5 * self._app.stop.is_set()
+            if seconds_left <= 0:
                 raise Stopped
         self.check()
 
@@ -169,7 +169,7 @@ class Committer:
                 error = exception.args[0]
                 log.warning("A transaction failed, so its outcome is being looked up: %s", error.str())
             # One that fails again may simply be too large for its time, as when a whole window expires.
-            self._seconds = min(TRANSACTION_SECONDS << failures, _LONGEST_TRANSACTION_SECONDS)
+            self._seconds = min(TRANSACTION_SECONDS << failures, _MAX_TRANSACTION_SECONDS)
             if self._recover(error, {write.topic for each in submissions for write in each.writes}):
                 return
             metrics.ABORTS.inc()

@@ -18,7 +18,7 @@ from blockboost_worker.runtime import metrics
 from blockboost_worker.settings.lookup import LookupSettings, is_loopback
 from blockboost_worker.stream.worker import Worker
 
-_PATIENCE_SECONDS = 5
+_TIMEOUT_SECONDS = 5
 _EXTRA_HEADERS = {
     HTTPStatus.UNAUTHORIZED: [("WWW-Authenticate", "Bearer")],
     HTTPStatus.METHOD_NOT_ALLOWED: [("Allow", "POST")],
@@ -68,7 +68,7 @@ class _Endpoint:
             raise _Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "the worker is starting or stopping")
         answer = self._worker.between_batches(query.answer)
         try:
-            return answer.result(_PATIENCE_SECONDS)
+            return answer.result(_TIMEOUT_SECONDS)
         except TimeoutError:
             answer.cancel()
             raise _Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "the worker is waiting for Kafka") from None

@@ -12,7 +12,7 @@ from blockboost_worker.kafka.topics import create_topics, faults, owned_topics
 from blockboost_worker.preflight.findings import Finding, Level
 
 _TOPIC_RIGHTS = (AclOperation.READ, AclOperation.WRITE, AclOperation.DESCRIBE_CONFIGS)
-PATIENCE_SECONDS = 30
+TIMEOUT_SECONDS = 30
 
 
 def check_own_topics(app: Application) -> Iterator[Finding]:
@@ -68,7 +68,7 @@ def check_group(app: Application) -> Iterator[Finding]:
 def check_transactions(app: Application) -> Iterator[Finding]:
     """Under an id of its own, since a worker's id would fence that worker."""
     try:
-        app.producer(f"{app.name}.check").init_transactions(PATIENCE_SECONDS)
+        app.producer(f"{app.name}.check").init_transactions(TIMEOUT_SECONDS)
     except KafkaException as error:
         yield Finding(
             Level.FAIL,

@@ -25,13 +25,13 @@ def findings(settings: ApplicationSettings, sample: int) -> Iterator[Finding]:
     for subject, check in checks.items():
         # A worker waits out an outage for ever, but a check must end.
         app.stop = threading.Event()
-        deadline = threading.Timer(rights.PATIENCE_SECONDS, app.stop.set)
+        deadline = threading.Timer(rights.TIMEOUT_SECONDS, app.stop.set)
         deadline.start()
         try:
             yield from check(app)
         except BlockBoostError as error:
             yield Finding(Level.FAIL, str(error))
         except Stopped:
-            yield Finding(Level.FAIL, f"Kafka gave no answer in {rights.PATIENCE_SECONDS} s about {subject}")
+            yield Finding(Level.FAIL, f"Kafka gave no answer in {rights.TIMEOUT_SECONDS} s about {subject}")
         finally:
             deadline.cancel()

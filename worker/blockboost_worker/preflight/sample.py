@@ -16,7 +16,7 @@ from blockboost_worker.messages.reader import MessageReader
 from blockboost_worker.preflight.findings import Finding, Level
 
 # The first pause is a fiftieth of a second, and each is twice the last.
-_LONGEST_REGISTRY_PAUSE = 0.5
+_MAX_REGISTRY_PAUSE = 0.5
 
 
 def check_sample(app: Application, topic: str, size: int) -> Iterator[Finding]:
@@ -24,7 +24,7 @@ def check_sample(app: Application, topic: str, size: int) -> Iterator[Finding]:
     if not messages:
         yield Finding(Level.WARN, f"{topic} is empty, so its messages could not be checked")
         return
-    decoder = Decoder(app.settings, app.cluster.compacted([topic]), _soon_give_up)
+    decoder = Decoder(app.settings, app.cluster.compacted([topic]), _pause_or_give_up)
     decoded, reader = decoder.decode(messages), decoder.readers[topic]
     usable = len(messages) - len(decoded.dead)
     for cause, count in Counter(decoded.dead.values()).most_common():
@@ -58,8 +58,8 @@ def _first_messages(app: Application, topic: str, size: int) -> list[Message]:
     return messages[:size]
 
 
-def _soon_give_up(seconds: float) -> None:
-    if seconds > _LONGEST_REGISTRY_PAUSE:
+def _pause_or_give_up(seconds: float) -> None:
+    if seconds > _MAX_REGISTRY_PAUSE:
         raise StopReading("the Schema Registry does not answer; check --registry")
     time.sleep(seconds)
 

@@ -18,7 +18,7 @@ _ENTRIES_PER_POLL = 200
 
 
 @dataclass(frozen=True)
-class Stretch:
+class LedgerBatch:
     """Consecutive messages with their pairs, and then perhaps an expiry."""
 
     rows: pa.RecordBatch
@@ -48,7 +48,7 @@ class Follower:
             map(len, self._waiting.values())
         )
 
-    def next(self, most: int) -> Stretch | None:
+    def next(self, most: int) -> LedgerBatch | None:
         """Up to `most` further messages that every shard has committed. It waits only a moment for some."""
         while self._committed() - self._done < most and self._read_ledger():
             self._app.pause(0)
@@ -71,7 +71,7 @@ class Follower:
         self._done = through
         offsets = [entries[0][0] for entries in self._waiting.values() if entries]
         cursor = Cursor(through, min(offsets, default=self._ledger.offsets[0]), self._pairs.offsets())
-        return Stretch(rows, pairs, expired_before, cursor)
+        return LedgerBatch(rows, pairs, expired_before, cursor)
 
     def _committed(self) -> int:
         """A generation begins only when all shards of the one before have stopped at one sequence."""

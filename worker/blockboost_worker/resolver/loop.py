@@ -12,13 +12,13 @@ from confluent_kafka import Message
 from blockboost import BlockBoostError
 from blockboost.entities.entities import Entities, ScoredPairs
 from blockboost.kernels.arrow import as_numpy, in_parts
-from blockboost.unique.judge import Sieve
+from blockboost.unique.filtering import DuplicateFilter
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.reader import TopicReader
 from blockboost_worker.kafka.topics import recreated_error
 from blockboost_worker.kafka.transactions import Committer
 from blockboost_worker.kafka.writes import Write
-from blockboost_worker.resolver.follower import Follower, Stretch
+from blockboost_worker.resolver.follower import Follower, LedgerBatch
 from blockboost_worker.resolver.originals import LOSS_REMEDY
 from blockboost_worker.resolver.outputs import Outputs
 from blockboost_worker.resolver.unique import UniqueStage
@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 
 
 _RECORDS_PER_REFILL = 50_000
-_USUAL_MESSAGES, _MOST_MESSAGES = 30_000, 400_000
+_USUAL_MESSAGES, _MAX_MESSAGES = 30_000, 400_000
 # The client's own limit must not refuse a message that the input held.
 _CLIENT = {"message.max.bytes": str(64 << 20)}
 
@@ -50,7 +50,7 @@ class ResolverLoop(Service):
         self._heartbeat = Every(HEARTBEAT_SECONDS)
         self._embedded = embedded
         self._visited = 0
-        self._entities, self._sieve = Entities(settings), Sieve(settings)
+        self._entities, self._duplicates = Entities(settings), DuplicateFilter(settings)
         self._verdicts = LatestVerdicts()
         self._budget = MemoryBudget(
             settings.memory_budget, "give the resolver more memory, or start the shard that it is waiting for"
@@ -64,14 +64,14 @@ class ResolverLoop(Service):
         stack.callback(self._committer.close)
         self._checkpoint = self._take_over(self._committer.claim())
         self.committed = self._checkpoint.cursor.sequence + 1
-        self._unique = UniqueStage(app, settings, self._sieve, self._outputs)
+        self._unique = UniqueStage(app, settings, self._duplicates, self._outputs)
         stack.callback(self._unique.close)
         memory = self._restore()
         self._fill_entities_topic()
         self._remember_kept_records(memory)
 
         self._feedback = stack.enter_context(TopicReader(app, app.topics.feedback))
-        self._judge([message for messages in self._feedback.read_to_end() for message in messages])
+        self._apply_verdicts([message for messages in self._feedback.read_to_end() for message in messages])
         least = min(settings.entity_probability, settings.unique_probability or 1)
         self._follower = Follower(app, self._checkpoint.cursor, least)
         stack.callback(self._follower.close)
@@ -116,8 +116,8 @@ class ResolverLoop(Service):
 
     def _remember_kept_records(self, memory: np.ndarray) -> None:
         """Digests that were made under other settings are of no use, and are made again."""
-        checkpoint, topic, sieve = self._checkpoint, self.settings.unique, self._sieve
-        wanted = (self._outputs.facts[topic].id, sieve.digester.fingerprint) if topic else None
+        checkpoint, topic, duplicates = self._checkpoint, self.settings.unique, self._duplicates
+        wanted = (self._outputs.facts[topic].id, duplicates.digester.fingerprint) if topic else None
         if wanted and checkpoint.digests == wanted:
             self._unique.load(self._entities, memory)
         else:
@@ -129,10 +129,10 @@ class ResolverLoop(Service):
                     np.flatnonzero(memory["message"] | memory["digest"][:, 0]), _RECORDS_PER_REFILL
                 ):
                     self._app.pause(0)
-                    self._submit([self._outputs.state_of(self._entities, sieve.kept, some)])
+                    self._submit([self._outputs.state_of(self._entities, duplicates.kept, some)])
             checkpoint.digests = wanted
         if checkpoint.names_seen:
-            sieve.digester.trust_names()
+            duplicates.digester.trust_names()
 
     def _fill_entities_topic(self) -> None:
         """A topic that is new to the checkpoint gets every record. That is safe to repeat after a crash."""
@@ -154,42 +154,42 @@ class ResolverLoop(Service):
             self._unique.log_counts()
             self._submit([])
         if verdicts := self._feedback.poll(timeout=0):
-            self._judge(verdicts)
-        if stretch := self._follower.next(self._stretch_size()):
-            self._apply(stretch)
+            self._apply_verdicts(verdicts)
+        if batch := self._follower.next(self._batch_size()):
+            self._apply(batch)
 
     def _finish(self) -> None:
         self._committer.drain()
 
-    def _stretch_size(self) -> int:
+    def _batch_size(self) -> int:
         """A change to a huge entity costs a walk over all of it, so then many messages share each walk."""
-        wanted = min(max(_USUAL_MESSAGES, self._visited // 2), _MOST_MESSAGES)
+        wanted = min(max(_USUAL_MESSAGES, self._visited // 2), _MAX_MESSAGES)
         return min(wanted, self._unique.room) if self.settings.unique else wanted
 
-    def _judge(self, messages: list[Message]) -> None:
+    def _apply_verdicts(self, messages: list[Message]) -> None:
         verdicts = self._verdicts.add(messages)
-        self._entities.judge(verdicts)
-        self._sieve.judge(verdicts)
+        self._entities.apply_verdicts(verdicts)
+        self._duplicates.apply_verdicts(verdicts)
         self._submit(self._regroup())
 
-    def _apply(self, stretch: Stretch) -> None:
-        rows, writes = stretch.rows, []
+    def _apply(self, batch: LedgerBatch) -> None:
+        rows, writes = batch.rows, []
         pairs = ScoredPairs(
-            np.searchsorted(as_numpy(rows["sequence"]), stretch.pairs["sequence"].to_numpy()),
-            stretch.pairs["left"].combine_chunks(),
-            stretch.pairs["probability"].to_numpy(),
+            np.searchsorted(as_numpy(rows["sequence"]), batch.pairs["sequence"].to_numpy()),
+            batch.pairs["left"].combine_chunks(),
+            batch.pairs["probability"].to_numpy(),
         )
         if self.settings.unique:
             writes = self._unique.apply(rows, pairs, self._follower.window)
-            self._checkpoint.names_seen = self._sieve.digester.names_seen
+            self._checkpoint.names_seen = self._duplicates.digester.names_seen
         good = as_numpy(rows["outcome"]) != ledger.DEAD
         records = rows if good.all() else rows.filter(good)
         outcomes, sequences, times = (as_numpy(records[name]) for name in ("outcome", "sequence", "time"))
         self._entities.apply(records["identity"], outcomes, sequences, pairs.among(good), times)
-        if stretch.expired_before is not None:
-            self._entities.expire(stretch.expired_before)
-            self._sieve.kept.expire(stretch.expired_before)
-        self._checkpoint.cursor = stretch.cursor
+        if batch.expired_before is not None:
+            self._entities.expire(batch.expired_before)
+            self._duplicates.kept.expire(batch.expired_before)
+        self._checkpoint.cursor = batch.cursor
         self._submit([*writes, *self._regroup()])
         metrics.RESOLVED.inc(len(rows))
 
@@ -199,7 +199,7 @@ class ResolverLoop(Service):
         self._checkpoint.next_number = self._entities.next_number
         metrics.ENTITY_CHANGES.inc(len(slots.moved) + len(slots.gone))
         metrics.RESOLVER_RECORDS.set(len(self._entities))
-        return self._outputs.regrouped(self._entities, self._sieve.kept, slots)
+        return self._outputs.regrouped(self._entities, self._duplicates.kept, slots)
 
     def _submit(self, writes: list[Write]) -> None:
         done = self._checkpoint.cursor.sequence + 1

@@ -20,8 +20,8 @@ log = logging.getLogger(__name__)
 LOSS_REMEDY = "pass --accept-input-loss to go on without them"
 _POLL_MESSAGES = 10_000
 # The worker may have read the partitions in quite another order than the one in which they arrive here.
-_MOST_BYTES_AHEAD = 256 << 20
-_MOST_BYTES_FETCHED = 128 << 20
+_MAX_BYTES_AHEAD = 256 << 20
+_MAX_BYTES_FETCHED = 128 << 20
 _OVERHEAD_BYTES = 300  # of a message in memory
 
 
@@ -60,7 +60,7 @@ class Originals:
     @property
     def room(self) -> int:
         """How many messages like the recent ones one `fetch` should ask for."""
-        return max(1, _MOST_BYTES_FETCHED // self._message_bytes)
+        return max(1, _MAX_BYTES_FETCHED // self._message_bytes)
 
     def fetch(self, rows: pa.RecordBatch) -> np.ndarray:
         """The message of each ledger row, or None where compaction has replaced it by a later one."""
@@ -69,7 +69,7 @@ class Originals:
         needs = {place: self._prepare(place, offsets[some]) for place, some in by_place.items()}
         while unmet := {place for place, end in needs.items() if self._buffers[place].end < end}:
             self._app.pause(0)
-            self._steer(unmet)
+            self._choose_partitions(unmet)
             self._read()
         found = np.empty(len(rows), object)
         for place, some in by_place.items():
@@ -95,11 +95,11 @@ class Originals:
             buffer.end, end = max(buffer.end, oldest), min(end, newest)
         return end
 
-    def _steer(self, unmet: set[Place]) -> None:
+    def _choose_partitions(self, unmet: set[Place]) -> None:
         for place, buffer in self._buffers.items():
             if place in unmet:
                 self._set_reading(place, True)
-            elif (buffer.end - buffer.start) * self._message_bytes * len(self._buffers) > _MOST_BYTES_AHEAD:
+            elif (buffer.end - buffer.start) * self._message_bytes * len(self._buffers) > _MAX_BYTES_AHEAD:
                 self._set_reading(place, False)
 
     def _set_reading(self, place: Place, reading: bool) -> None:

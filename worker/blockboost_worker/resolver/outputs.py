@@ -23,7 +23,7 @@ from blockboost_worker.stored.dead_letters import headers_of, own_headers
 from blockboost_worker.stored.resolver_state import to_values
 
 # A broker measures an input batch as it was compressed, so a copy can be larger than the input's limit.
-_LEAST_UNIQUE_MESSAGE_BYTES = 4 << 20
+_MIN_UNIQUE_MESSAGE_BYTES = 4 << 20
 _ADDED_HEADER_BYTES = 10_000
 _MIRRORED = ("cleanup.policy", "retention.ms", "segment.ms", "max.compaction.lag.ms", "delete.retention.ms")
 _PLAIN = SEPARATOR * 2
@@ -123,4 +123,4 @@ def _like_the_input(app: Application) -> dict[str, str]:
 
 def _largest_message(app: Application) -> int:
     limits = [int(config["max.message.bytes"]) for config in app.cluster.configs(app.settings.input).values()]
-    return max([_LEAST_UNIQUE_MESSAGE_BYTES, *limits])
+    return max([_MIN_UNIQUE_MESSAGE_BYTES, *limits])

@@ -15,7 +15,7 @@ from blockboost.kernels.arrow import as_list, as_numpy
 from blockboost.kernels.hashes import hash_spans
 from blockboost.records.batch import split_identities
 from blockboost.unique.digests import RULE_NAMES
-from blockboost.unique.judge import Sieve
+from blockboost.unique.filtering import DuplicateFilter
 from blockboost.unique.kept import MEMORY
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.reader import TopicReader
@@ -38,8 +38,15 @@ for _rule in RULE_NAMES:
 
 
 class UniqueStage:
-    def __init__(self, app: Application, settings: ResolverSettings, sieve: Sieve, outputs: Outputs) -> None:
-        self._app, self._topic, self._sieve, self._outputs = app, settings.unique or "", sieve, outputs
+    def __init__(
+        self, app: Application, settings: ResolverSettings, duplicates: DuplicateFilter, outputs: Outputs
+    ) -> None:
+        self._app, self._topic, self._duplicates, self._outputs = (
+            app,
+            settings.unique or "",
+            duplicates,
+            outputs,
+        )
         self._decoder = (
             Decoder(settings, app.cluster.compacted(settings.input), app.pause) if settings.unique else None
         )
@@ -69,8 +76,8 @@ class UniqueStage:
         ids = as_list(split_identities(records["identity"])[2])
         values = self._decoder.values(contents.tolist(), as_list(records["topic"]), ids)
         if values.names:
-            self._sieve.digester.refuse_unseen(values.names)
-        filtered = self._sieve.apply(
+            self._duplicates.digester.refuse_unseen(values.names)
+        filtered = self._duplicates.apply(
             records["identity"],
             values,
             pairs.among(judged),
@@ -91,7 +98,7 @@ class UniqueStage:
         """`memory` is what the state holds, by the slots of `entities`."""
         slots, times = entities.live_slots(), entities.graph.records["time"]
         for some in arrow.in_parts(slots[np.argsort(times[slots], stable=True)]):
-            self._sieve.kept.load(entities.identities.take(some), memory[some], times[some])
+            self._duplicates.kept.load(entities.identities.take(some), memory[some], times[some])
 
     def recover(self, entities: Entities, memory: np.ndarray) -> None:
         """Work out the digests again from the unique topic, which holds just the messages that were kept.
@@ -115,9 +122,9 @@ class UniqueStage:
                 topics = [source if source in inputs else inputs[0] for source in sources]
                 values = self._decoder.values([messages[row] for row in rows], topics, ids)
                 fresh = np.zeros(len(rows), MEMORY)
-                fresh["digest"] = self._sieve.digester.digests(values, identities)[0]
+                fresh["digest"] = self._duplicates.digester.digests(values, identities)[0]
                 fresh["message"] = memory["message"][slots[places]]
-                self._sieve.kept.load(identities, fresh, times[places])
+                self._duplicates.kept.load(identities, fresh, times[places])
 
     def log_counts(self) -> None:
         if self._every_log.due():

@@ -13,13 +13,13 @@ from blockboost.training.examples.sampling import draw
 from blockboost_worker.retraining.trial import Trial, contradicts, try_model
 from blockboost_worker.retraining.verdicts import Feedback
 from blockboost_worker.settings.retraining import GateSettings
-from blockboost_worker.stored.feedback import Pair
+from blockboost_worker.stored.feedback import IdentityPair
 
 CONFIDENT = 0.9
 # Pairs that may go or come in any case, so that a few cannot decide for a small application.
 _SPARE_PAIRS = 2
 # Feedback must be able to correct the active model, but not to overturn it.
-_MOST_EXCUSED = 0.1
+_MAX_EXCUSED = 0.1
 _TRIAL_RECORDS = 10_000
 
 
@@ -73,10 +73,12 @@ def _within(name: str, unit: str, before: float, after: float, budget: float) ->
     return Check(after <= budget, name, detail)
 
 
-def confident_pairs(active: Trial, candidate: Trial, denied: set[Pair], settings: GateSettings) -> Check:
+def confident_pairs(
+    active: Trial, candidate: Trial, denied: set[IdentityPair], settings: GateSettings
+) -> Check:
     confident = active.at_least(CONFIDENT)
     lost = confident - candidate.at_least(LIKELY)
-    excused = min(len(lost & denied), int(_MOST_EXCUSED * len(confident)))
+    excused = min(len(lost & denied), int(_MAX_EXCUSED * len(confident)))
     passed = len(lost) - excused <= (1 - settings.min_kept) * len(confident) + _SPARE_PAIRS
     detail = f"keeps {len(confident) - len(lost):,} of the active model's {len(confident):,}"
     detail += f", verdicts excuse {excused:,} more" if excused else ""

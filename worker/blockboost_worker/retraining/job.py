@@ -12,7 +12,7 @@ from blockboost_worker.retraining.gate import judge
 from blockboost_worker.retraining.history import open_models, require_active, rolled_back
 from blockboost_worker.retraining.verdicts import Feedback, read_verdicts
 from blockboost_worker.settings.retraining import RetrainSettings
-from blockboost_worker.stream.first_model import LEAST_RECORDS, stop_if_asked
+from blockboost_worker.stream.first_model import MIN_RECORDS, stop_if_asked
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +27,8 @@ def retrain(app: Application, settings: RetrainSettings) -> Iterator[str]:
     # Training reads its input twice and needs the same records both times, which a live topic cannot give.
     batches = list(read_live_records(app))
     count = sum(map(len, batches))
-    if count < LEAST_RECORDS:
-        yield f"Kept {active.id}: retraining needs {LEAST_RECORDS:,} live records, and there are {count:,}."
+    if count < MIN_RECORDS:
+        yield f"Kept {active.id}: retraining needs {MIN_RECORDS:,} live records, and there are {count:,}."
         return
     feedback = Feedback.of(read_verdicts(app) if settings.feedback else {}, batches)
     log.info("Training on %s live records and %s verdicts", f"{count:,}", f"{len(feedback.taught):,}")

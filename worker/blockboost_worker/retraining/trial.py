@@ -12,17 +12,17 @@ import numpy as np
 from blockboost import Index, Model, Records
 from blockboost.options import LIKELY
 from blockboost_worker.retraining.verdicts import Verdicts
-from blockboost_worker.stored.feedback import Pair
+from blockboost_worker.stored.feedback import IdentityPair
 
 
 @dataclass(frozen=True)
 class Trial:
-    probabilities: dict[Pair, float]
+    probabilities: dict[IdentityPair, float]
     """Of each pair that a sampled record has."""
     pairs_per_record: float
     visits_per_record: float
 
-    def at_least(self, probability: float) -> set[Pair]:
+    def at_least(self, probability: float) -> set[IdentityPair]:
         return {pair for pair, its in self.probabilities.items() if its >= probability}
 
 

@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 from blockboost import Records
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.reader import TopicReader
-from blockboost_worker.stored.feedback import LatestVerdicts, Pair
+from blockboost_worker.stored.feedback import IdentityPair, LatestVerdicts
 
 log = logging.getLogger(__name__)
 
-Verdicts = dict[Pair, bool]
+Verdicts = dict[IdentityPair, bool]
 """Whether each pair is a match."""
 
 _ONE_HELD_OUT_IN = 4
@@ -53,8 +53,8 @@ class Feedback:
             log.info("Passing over %d verdicts that name a record which is not live", gone)
         return feedback
 
-    def lessons(self, is_match: bool) -> list[Pair] | None:
+    def lessons(self, is_match: bool) -> list[IdentityPair] | None:
         return [pair for pair, verdict in self.taught.items() if verdict == is_match] or None
 
-    def denied(self) -> set[Pair]:
+    def denied(self) -> set[IdentityPair]:
         return {pair for pair, is_match in (self.taught | self.held_out).items() if not is_match}

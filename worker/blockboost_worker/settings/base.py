@@ -18,7 +18,7 @@ from blockboost.errors import validated
 VARIABLE_PREFIX = "BLOCKBOOST_"
 
 Shape = Literal["switch", "list", "table", "value"]
-Values = dict[str, Any]
+Layer = dict[str, Any]
 
 
 class BaseSettings(BaseModel):
@@ -58,7 +58,7 @@ class BaseSettings(BaseModel):
         return str(default) if default or default == 0 else ""
 
     @classmethod
-    def from_layers(cls, *layers: Values) -> Self:
+    def from_layers(cls, *layers: Layer) -> Self:
         """Validate the layers as one. A later value replaces an earlier one, and tables merge."""
         return validated(cls, reduce(_merge, layers, {}), cls.label)
 
@@ -77,9 +77,9 @@ class BaseSettings(BaseModel):
         return texts[-1]
 
     @classmethod
-    def environment_layer(cls, environment: Mapping[str, str]) -> Values:
+    def environment_layer(cls, environment: Mapping[str, str]) -> Layer:
         """`BLOCKBOOST_TOP` sets `top`, and `BLOCKBOOST_KAFKA__ACKS` the key `acks` of the table `kafka`."""
-        values: Values = {}
+        values: Layer = {}
         for variable, text in sorted(environment.items()):
             name, _, key = variable.removeprefix(VARIABLE_PREFIX).lower().partition("__")
             if variable.startswith(VARIABLE_PREFIX) and name in cls.model_fields and text:
@@ -89,7 +89,7 @@ class BaseSettings(BaseModel):
     @classmethod
     def file_layer(
         cls, path: Path, command: str, commands: Collection[str], all_names: Callable[[], set[str]]
-    ) -> Values:
+    ) -> Layer:
         """Top-level keys serve every command that has them, and a `[command]` table serves one."""
         try:
             document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -139,14 +139,14 @@ def _parse_list(text: str) -> list[Any]:
     return [item.strip() for item in text.split(",") if item.strip()]
 
 
-def _parse_table(text: str) -> Values:
+def _parse_table(text: str) -> Layer:
     if text.startswith("{"):
         return dict(json.loads(text))
     key, value = text.split("=", 1)
     return {key.strip(): value}
 
 
-def _merge(earlier: Values, later: Values) -> Values:
+def _merge(earlier: Layer, later: Layer) -> Layer:
     merged = earlier | later
     for key in earlier.keys() & later.keys():
         if isinstance(earlier[key], dict) and isinstance(later[key], dict):
@@ -154,7 +154,7 @@ def _merge(earlier: Values, later: Values) -> Values:
     return merged
 
 
-def _with_underscores(table: Values) -> Values:
+def _with_underscores(table: Layer) -> Layer:
     return {key.replace("-", "_"): value for key, value in table.items()}
 
 

@@ -7,7 +7,7 @@ from pydantic import Field, SecretStr, model_validator
 
 from blockboost_worker.settings.base import BaseSettings
 
-_SHORTEST_TOKEN = 16
+_MIN_TOKEN_LENGTH = 16
 
 
 def is_loopback(host: str) -> bool:
@@ -33,8 +33,8 @@ class LookupSettings(BaseSettings):
 
     @model_validator(mode="after")
     def _check_exposure(self) -> Self:
-        if self.lookup_token is not None and len(self.token) < _SHORTEST_TOKEN:
-            raise ValueError(f"--lookup-token needs at least {_SHORTEST_TOKEN} characters")
+        if self.lookup_token is not None and len(self.token) < _MIN_TOKEN_LENGTH:
+            raise ValueError(f"--lookup-token needs at least {_MIN_TOKEN_LENGTH} characters")
         if self.lookup_port and not (self.token or is_loopback(self.lookup_host)):
             raise ValueError("look-ups show who is in the index, so off loopback they need --lookup-token")
         return self

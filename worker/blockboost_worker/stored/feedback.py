@@ -16,7 +16,7 @@ from blockboost.records.batch import SEPARATOR
 
 log = logging.getLogger(__name__)
 
-Pair = tuple[str, str]
+IdentityPair = tuple[str, str]
 """Two identities, the lesser first."""
 
 
@@ -29,7 +29,7 @@ class Verdict(msgspec.Struct, frozen=True, omit_defaults=True):
     right_source: str | None = None
 
     @property
-    def pair(self) -> Pair:
+    def pair(self) -> IdentityPair:
         scope = "" if self.scope is None else str(self.scope)
         left = SEPARATOR.join((scope, self.left_source or "", str(self.left)))
         right = SEPARATOR.join((scope, self.right_source or "", str(self.right)))
@@ -53,9 +53,9 @@ class LatestVerdicts:
     """Verdicts need no key, so two on one pair can be on different partitions. Their timestamps decide."""
 
     def __init__(self) -> None:
-        self._times: dict[Pair, int] = {}
+        self._times: dict[IdentityPair, int] = {}
 
-    def add(self, messages: Sequence[Message]) -> dict[Pair, bool | None]:
+    def add(self, messages: Sequence[Message]) -> dict[IdentityPair, bool | None]:
         """For each pair on which these messages have the last word, whether it is a match, or None."""
         parsed = [parse_verdict(message.value()) for message in messages]
         if unreadable := parsed.count(None):

@@ -1,7 +1,7 @@
 """The resolver's state: one self-contained value per record, with its entity and what `unique` knows of it.
 
 A value lists the pairs that came with its record's last change, naming each other record by its arrival.
-When that other one changes, the value is left as it is: the versions show that the pair has fallen.
+When that other one changes, the value is left as it is: the versions show that the pair no longer stands.
 """
 
 import numpy as np

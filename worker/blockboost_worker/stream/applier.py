@@ -17,7 +17,7 @@ from blockboost_worker.stored.state import state_keys, state_values
 from blockboost_worker.stream.batch_writes import BatchWrites
 from blockboost_worker.stream.engine import Applied, Engine
 
-_FEWEST_TO_JUDGE = 20
+_MIN_SAMPLE = 20
 
 
 class Applier:
@@ -72,7 +72,7 @@ class Applier:
 
 
 def _refuse_records_for_another_model(model: Model, first_codes: np.ndarray) -> None:
-    if len(first_codes) >= _FEWEST_TO_JUDGE and not model.has_evidence(first_codes).any():
+    if len(first_codes) >= _MIN_SAMPLE and not model.has_evidence(first_codes).any():
         raise BlockBoostError(
             f"the first {len(first_codes)} records have none of the model's fields "
             f"({', '.join(model.field_names)}): pass another --model, or --rename the fields"

@@ -12,7 +12,7 @@ from blockboost_worker.stream.engine import Applied, Engine
 _SAMPLE_CODES = 2_000
 _CODES_PER_BATCH = 200
 _RECENT_PAIRS = 1_000
-_SHORTEST_REST_SECONDS = 0.02
+_MIN_REST_SECONDS = 0.02
 
 
 class DriftMonitor:
@@ -47,7 +47,7 @@ class DriftMonitor:
             rows = applied.stored.rows
             self._scan(rows["identity"][row].as_py(), codes[[row]], as_numpy(rows["time"])[[row]])
             rest = (time.thread_time() - started) / self._time_share
-            self._next_scan = time.monotonic() + max(rest, _SHORTEST_REST_SECONDS)
+            self._next_scan = time.monotonic() + max(rest, _MIN_REST_SECONDS)
 
     def _describe_sample(self) -> None:
         self._sample = np.concatenate([self._sample, *self._unsampled])[-_SAMPLE_CODES:]

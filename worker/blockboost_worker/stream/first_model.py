@@ -10,7 +10,7 @@ from blockboost_worker.kafka.application import Application
 
 log = logging.getLogger(__name__)
 
-LEAST_RECORDS = 1000
+MIN_RECORDS = 1000
 # A small input that grows this fast is probably a snapshot on its way in, and the rest is worth waiting for.
 _AMPLE_MESSAGES = 200_000
 _FAST_GROWTH_PER_SECOND = 1.1
@@ -39,17 +39,17 @@ def _enough_records(app: Application) -> TopicRecords:
         if messages >= next_reading and not filling:
             records = TopicRecords(app)
             live = len(records)
-            if live >= LEAST_RECORDS:
+            if live >= MIN_RECORDS:
                 return records
-            if records.dead.total() >= LEAST_RECORDS:
+            if records.dead.total() >= MIN_RECORDS:
                 records.refuse_if_mostly_dead()
-            next_reading = messages + max(1, LEAST_RECORDS - live - records.dead.total())
+            next_reading = messages + max(1, MIN_RECORDS - live - records.dead.total())
         if next_reading and time.monotonic() >= next_reminder:
             next_reminder = time.monotonic() + _REMINDER_SECONDS
             log.warning(
                 "Waiting for %s records to train the first model on; the input has about %s. "
                 "To start now, give --model, or see what is read with `blockboost check`",
-                f"{LEAST_RECORDS:,}",
+                f"{MIN_RECORDS:,}",
                 f"{live:,}",
             )
 

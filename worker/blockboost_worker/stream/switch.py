@@ -14,8 +14,8 @@ from blockboost_worker.stream.restore import StateSource
 
 log = logging.getLogger(__name__)
 
-_LEAST_EVIDENCE = 0.5
-_FEWEST_TO_JUDGE = 50
+_MIN_EVIDENCE = 0.5
+_MIN_SAMPLE = 50
 _CANCEL_SECONDS = 2.0
 
 
@@ -151,6 +151,6 @@ class Switcher:
 
 
 def _unfitness(build: Build) -> str | None:
-    if build.records >= _FEWEST_TO_JUDGE and build.with_evidence < _LEAST_EVIDENCE * build.records:
+    if build.records >= _MIN_SAMPLE and build.with_evidence < _MIN_EVIDENCE * build.records:
         return f"only {build.with_evidence / build.records:.0%} of the live records have any of its fields"
     return None

@@ -7,7 +7,7 @@ import pytest
 from blockboost.entities.entities import ScoredPairs
 from blockboost.options import UniqueOptions
 from blockboost.records.batch import identities_of
-from blockboost.unique.judge import Sieve
+from blockboost.unique.filtering import DuplicateFilter
 from blockboost.unique.values import Values
 from tests.unique.oracle import Oracle
 
@@ -22,7 +22,7 @@ def scored(pairs):
 def test_any_mix_of_changes_restarts_and_expiries_follows_the_rule(rule, seed):
     named = {f"unique_{name}": fields for name, fields in rule.items()}
     options = UniqueOptions(**named, unique_probability=0.9 if seed % 2 else None)
-    rng, sieve, oracle = random.Random(seed), Sieve(options), Oracle(**rule)
+    rng, duplicates, oracle = random.Random(seed), DuplicateFilter(options), Oracle(**rule)
     latest, times, now, dropped = {}, {}, 0, 0
     for _ in range(150):
         ids, records, pairs, expected = [], [], [], []
@@ -41,7 +41,7 @@ def test_any_mix_of_changes_restarts_and_expiries_follows_the_rule(rule, seed):
             ids.append(id)
             records.append(record)
             latest[id], times[id] = record, now
-        filtered = sieve.apply(
+        filtered = duplicates.apply(
             identities_of(ids),
             Values.of([record or {} for record in records]),
             scored(pairs),
@@ -54,40 +54,42 @@ def test_any_mix_of_changes_restarts_and_expiries_follows_the_rule(rule, seed):
             assert drop["duplicate_of"] in expected[drop["row"]][1]
         dropped += len(filtered.dropped)
         if rng.random() < 0.2:
-            sieve.kept.expire(now - 40)
+            duplicates.kept.expire(now - 40)
             for id in [id for id in times if times[id] < now - 40]:
                 oracle.forget(id)
                 del times[id]
         if rng.random() < 0.02:
-            known, old, sieve = identities_of(times), sieve, Sieve(options)
-            sieve.kept.load(known, old.kept.memory_of(known), np.array(list(times.values())))
+            known, old, duplicates = identities_of(times), duplicates, DuplicateFilter(options)
+            duplicates.kept.load(known, old.kept.memory_of(known), np.array(list(times.values())))
     assert dropped > 300
 
 
 def test_memory_follows_the_live_records():
-    sieve = Sieve(UniqueOptions())
+    duplicates = DuplicateFilter(UniqueOptions())
     for start in range(0, 50_000, 500):
         numbers = np.arange(start, start + 500)
         values = Values.of(pa.table({"n": numbers}))
-        assert sieve.apply(identities_of(numbers.tolist()), values, times=numbers).unique.all()
-        sieve.kept.expire(start)
-    assert len(sieve.kept._identities) < 3000
-    assert not sieve.apply(identities_of(["new"]), Values.of([{"n": 49_999}])).unique.any()
+        assert duplicates.apply(identities_of(numbers.tolist()), values, times=numbers).unique.all()
+        duplicates.kept.expire(start)
+    assert len(duplicates.kept._identities) < 3000
+    assert not duplicates.apply(identities_of(["new"]), Values.of([{"n": 49_999}])).unique.any()
 
 
 @pytest.mark.parametrize(
     ("probability", "unique"), [(0.9, [True, True, False, False]), (None, [True] * 3 + [False])]
 )
 def test_verdicts_stand_in_for_a_probability_but_never_save_a_copy(probability, unique):
-    sieve = Sieve(UniqueOptions(unique_probability=probability))
+    duplicates = DuplicateFilter(UniqueOptions(unique_probability=probability))
     a, b, c, d = identities_of(list("abcd")).to_pylist()
-    sieve.judge({(a, b): False, (a, c): True, (a, d): False})
+    duplicates.apply_verdicts({(a, b): False, (a, c): True, (a, d): False})
     values = Values.of([{"n": n} for n in (1, 2, 3, 1)])
-    assert sieve.apply(identities_of(list("abcd")), values, scored([(1, "a", 1)])).unique.tolist() == unique
+    assert (
+        duplicates.apply(identities_of(list("abcd")), values, scored([(1, "a", 1)])).unique.tolist() == unique
+    )
 
 
 @pytest.mark.parametrize("ids", [list("abcde"), list("aaaaa")])
 def test_under_a_window_only_a_record_that_is_near_in_time_is_an_original(ids):
     times, values = np.array([0, 500, 590, 1200, 1100]), Values.of([{"job": "backup"}] * 5)
-    filtered = Sieve(UniqueOptions()).apply(identities_of(ids), values, times=times, window=100)
+    filtered = DuplicateFilter(UniqueOptions()).apply(identities_of(ids), values, times=times, window=100)
     assert filtered.unique.tolist() == [True, True, False, True, False]

@@ -40,7 +40,7 @@ class Filtered:
         return pa.Table.from_arrays(columns, ["row", "rule", "duplicate_of", "duplicate_of_source"])
 
 
-class Sieve:
+class DuplicateFilter:
     """Drops a record only if a live, earlier, kept record of its scope proves it a duplicate."""
 
     def __init__(self, options: UniqueOptions) -> None:
@@ -76,7 +76,7 @@ class Sieve:
         count = len(identities)
         self.apply(identities, Values.from_columns({}, count), deletes=np.ones(count, bool))
 
-    def judge(self, verdicts: Mapping[tuple[str, str], bool | None]) -> None:
+    def apply_verdicts(self, verdicts: Mapping[tuple[str, str], bool | None]) -> None:
         """A verdict takes the place of its pair's probability. None takes it back."""
         for pair, is_match in verdicts.items():
             for one, other in (pair, pair[::-1]):
