@@ -22,8 +22,8 @@ spec:
 def generated() -> dict[str, str]:
     """Each file's path and proper content."""
     return {
-        "docs/settings.md": _page("docs/settings.md", settings_tables()),
-        "docs/metrics.md": _page("docs/metrics.md", metrics_table()),
+        "docs/reference/settings.md": _page("docs/reference/settings.md", settings_tables()),
+        "docs/reference/metrics.md": _page("docs/reference/metrics.md", metrics_table()),
         "deploy/grafana/dashboards/blockboost.json": json.dumps(dashboard(), indent=1) + "\n",
         "k8s/components/prometheus/rules.yaml": _RULES_HEAD
         + indent(_read("deploy/prometheus/alerts.yml"), "  "),

@@ -22,17 +22,25 @@ def test_every_setting_is_described(command):
 
 @pytest.mark.parametrize("event", [PairEvent, WithdrawEvent])
 def test_an_events_fields_are_listed_and_its_example_decodes(event):
-    page = (ROOT / "docs" / "events.md").read_text("utf-8")
+    page = (ROOT / "docs/reference/events.md").read_text("utf-8")
     section = page.partition(f"\n## {event.__struct_config__.tag}\n")[2].partition("\n## ")[0]
     assert re.findall(r"^\| `(\w+)`", section, re.M) == ["type", *event.__struct_fields__]
     assert msgspec.json.decode(re.search(r"```json(.*?)```", section, re.S)[1], type=event).sequence
 
 
-def test_links_between_pages_lead_somewhere():
-    broken = [
-        f"{page.name}: {target}"
-        for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
-        if not (page.parent / target).exists()
-    ]
-    assert not broken
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", page.read_text("utf-8"), re.M)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")], ids=lambda page: page.name)
+def test_links_lead_to_a_page_and_a_heading(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / (path or page.name)
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    assert all(f"({page.relative_to(ROOT).as_posix()})" in readme for page in ROOT.glob("docs/**/*.md"))

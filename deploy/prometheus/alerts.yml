@@ -1,4 +1,4 @@
-# Each alert has an entry in docs/runbook.md. The scrape job's name must contain "blockboost".
+# Each alert has an entry in docs/guides/runbook.md. The scrape job's name must contain "blockboost".
 groups:
   - name: blockboost
     rules:
@@ -8,7 +8,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} does not answer."
-          runbook: docs/runbook.md#blockboostdown
+          runbook: docs/guides/runbook.md#blockboostdown
 
       - alert: BlockBoostAbsent
         expr: absent(blockboost_ready)
@@ -16,14 +16,14 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "No BlockBoost process is being scraped."
-          runbook: docs/runbook.md#blockboostabsent
+          runbook: docs/guides/runbook.md#blockboostabsent
 
       - alert: BlockBoostRestarting
         expr: changes(process_start_time_seconds{job=~".*blockboost.*"}[30m]) >= 3
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} keeps restarting."
-          runbook: docs/runbook.md#blockboostrestarting
+          runbook: docs/guides/runbook.md#blockboostrestarting
 
       - alert: BlockBoostNotReady
         expr: blockboost_ready == 0
@@ -31,7 +31,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} has not been ready for half an hour."
-          runbook: docs/runbook.md#blockboostnotready
+          runbook: docs/guides/runbook.md#blockboostnotready
 
       - alert: BlockBoostStalled
         expr: >-
@@ -41,7 +41,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} has stopped committing."
-          runbook: docs/runbook.md#blockbooststalled
+          runbook: docs/guides/runbook.md#blockbooststalled
 
       - alert: BlockBoostFallingBehind
         expr: blockboost_lag_messages > 1000 and deriv(blockboost_lag_messages[10m]) > 0
@@ -49,14 +49,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The lag of {{ $labels.instance }} is large and growing."
-          runbook: docs/runbook.md#blockboostfallingbehind
+          runbook: docs/guides/runbook.md#blockboostfallingbehind
 
       - alert: BlockBoostAborts
         expr: increase(blockboost_aborts_total[15m]) > 5
         labels: {severity: warning}
         annotations:
           summary: "Transactions of {{ $labels.instance }} keep failing."
-          runbook: docs/runbook.md#blockboostaborts
+          runbook: docs/guides/runbook.md#blockboostaborts
 
       - alert: BlockBoostDeadLetters
         expr: >-
@@ -66,7 +66,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Over 1% of the messages of {{ $labels.job }} are dead letters."
-          runbook: docs/runbook.md#blockboostdeadletters
+          runbook: docs/guides/runbook.md#blockboostdeadletters
 
       - alert: BlockBoostDropRate
         expr: >-
@@ -76,7 +76,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Over 20% of the messages of {{ $labels.job }} are dropped as duplicates."
-          runbook: docs/runbook.md#blockboostdroprate
+          runbook: docs/guides/runbook.md#blockboostdroprate
 
       - alert: BlockBoostMemory
         expr: process_resident_memory_bytes > 0.85 * (blockboost_memory_budget_bytes > 0)
@@ -84,14 +84,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} is near the memory budget at which it stops."
-          runbook: docs/runbook.md#blockboostmemory
+          runbook: docs/guides/runbook.md#blockboostmemory
 
       - alert: BlockBoostModelRefused
         expr: increase(blockboost_models_refused_total[1h]) > 0
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} refused an activated model."
-          runbook: docs/runbook.md#blockboostmodelrefused
+          runbook: docs/guides/runbook.md#blockboostmodelrefused
 
       - alert: BlockBoostLowIndexRecall
         expr: >-
@@ -101,7 +101,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The index of {{ $labels.instance }} misses over 5% of the pairs within delta."
-          runbook: docs/runbook.md#blockboostlowindexrecall
+          runbook: docs/guides/runbook.md#blockboostlowindexrecall
 
       - alert: BlockBoostHotBuckets
         expr: rate(blockboost_capped_probes_total[15m]) > 0.25 * rate(blockboost_probes_total[15m])
@@ -109,7 +109,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Over a quarter of the probes of {{ $labels.instance }} meet a capped bucket."
-          runbook: docs/runbook.md#blockboosthotbuckets
+          runbook: docs/guides/runbook.md#blockboosthotbuckets
 
       - alert: BlockBoostFieldMissing
         expr: blockboost_missing_ratio - blockboost_trained_missing_ratio > 0.3
@@ -117,4 +117,4 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The field {{ $labels.field }} is missing far more often than in training."
-          runbook: docs/runbook.md#blockboostfieldmissing
+          runbook: docs/guides/runbook.md#blockboostfieldmissing

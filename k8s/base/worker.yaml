@@ -16,7 +16,7 @@ spec:
       containers:
         - name: blockboost
           args: [worker]
-          # For 5 million records, by the sizing rule in docs/performance.md.
+          # For 5 million records, by the sizing rule in docs/guides/scaling.md.
           resources:
             requests: {cpu: "2", memory: 7Gi}
             limits: {memory: 7Gi}

@@ -72,5 +72,6 @@ def test_an_alert_is_quiet_then_fires_then_clears(alert, tmp_path):
 
 def test_the_runbook_has_an_entry_for_each_alert():
     assert (
-        re.findall(r"^### (BlockBoost\w+)", (ROOT / "docs" / "runbook.md").read_text("utf-8"), re.M) == ALERTS
+        re.findall(r"^### (BlockBoost\w+)", (ROOT / "docs/guides/runbook.md").read_text("utf-8"), re.M)
+        == ALERTS
     )

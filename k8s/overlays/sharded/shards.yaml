@@ -22,7 +22,7 @@ spec:
               valueFrom:
                 fieldRef: {fieldPath: "metadata.labels['apps.kubernetes.io/pod-index']"}
             - {name: BLOCKBOOST_SHARDS, value: set from replicas}
-          # For 5 million records in each shard, by the sizing rule in docs/performance.md.
+          # For 5 million records in each shard, by the sizing rule in docs/guides/scaling.md.
           resources:
             requests: {cpu: "2", memory: 7Gi}
             limits: {memory: 7Gi}
