@@ -11,7 +11,7 @@ from benchmarks import data
 from benchmarks.tables import print_table
 from blockboost import Deduplicator, Records, train
 from blockboost.evaluation import evaluate
-from blockboost_worker.files.matches import read_labels
+from blockboost_worker.files.labels import read_labels
 from blockboost_worker.files.records import RecordFile
 from blockboost_worker.settings.files import FileSettings
 

@@ -77,10 +77,7 @@ class EntityOptions(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     entity_probability: float = Field(
-        default=LIKELY,
-        gt=0,
-        le=1,
-        description="Pairs less probable than this never join records into an entity.",
+        default=LIKELY, gt=0, le=1, description="Less probable pairs never join records into an entity."
     )
 
 
@@ -99,7 +96,7 @@ class UniqueOptions(BaseModel):
         default=None,
         gt=0,
         le=1,
-        description="Also drop a record that the model pairs with a kept one at this probability.",
+        description="Also drop a record that pairs with a kept one at this probability.",
     )
 
     @field_validator("unique_by", "unique_ignore", mode="before")

@@ -10,8 +10,8 @@ from confluent_kafka import Producer
 
 from benchmarks.stream.rig import BY_KEY, Rig, cpu_seconds, keyed, parser, resident_bytes
 from benchmarks.tables import print_table
-from blockboost_worker.application.checkpoints import CheckpointReader
 from blockboost_worker.kafka.writes import Write, produce
+from blockboost_worker.own_topics.checkpoints import CheckpointReader
 from blockboost_worker.stored.envelope import ENVELOPE
 from blockboost_worker.stored.resolver_checkpoint import RESOLVER_CHECKPOINT, RESOLVER_KEY
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.stream.rig import Rig, SteadyFeed, keyed, parser
 from benchmarks.tables import print_table
-from blockboost_worker.application.models import ModelTopic
+from blockboost_worker.own_topics.models import ModelTopic
 from blockboost_worker.stored.ledger import decode_entry
 
 MAX_SECONDS = 90

@@ -1,1 +1,1 @@
-"""From pairs to answers: which records are one entity, and which messages are duplicates."""
+"""From pairs to entities: which records describe the same thing."""

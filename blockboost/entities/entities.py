@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from blockboost.entities.graph import CHANGED, Graph, Messages
-from blockboost.entities.grouping import CONFIRMED, VETO, Links, group, to_strength
+from blockboost.entities.grouping import MATCH_VERDICT, VETO, Links, group, to_strength
 from blockboost.entities.numbering import number_groups
 from blockboost.indexing.index import Changes
 from blockboost.indexing.store import DELETED
@@ -17,7 +17,7 @@ from blockboost.kernels.identities import Identities
 from blockboost.options import EntityOptions
 from blockboost.records.batch import split_identities
 
-_VERDICTS = {True: CONFIRMED, False: VETO, None: 0}
+_VERDICTS = {True: MATCH_VERDICT, False: VETO, None: 0}
 _WASTE_SHARE = 0.25  # of the slots or links, at which they are rebuilt
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockboost.entities.grouping import CERTAIN, CONFIRMED, VETO, Links
+from blockboost.entities.grouping import MATCH_VERDICT, MAX_STRENGTH, VETO, Links
 from blockboost.errors import BlockBoostError
 from blockboost.indexing.store import DELETED, UNCHANGED
 from blockboost.kernels import pages
@@ -76,7 +76,7 @@ def _withdraw(graph: Arrays, slot: int) -> None:
     while at:
         end = graph.ends[at]
         following = end.next
-        if end.strength in (CONFIRMED, VETO):
+        if end.strength in (MATCH_VERDICT, VETO):
             end.next, graph.records[slot].head = graph.records[slot].head, at
             _mark(graph, end.other, NEIGHBOUR_CHANGED)
         elif end.strength:
@@ -88,7 +88,7 @@ def _withdraw(graph: Arrays, slot: int) -> None:
 def _verdict(graph: Arrays, slot: int, other: int) -> int:
     """The record's end of the verdict on these two, or 0."""
     at = graph.records[slot].head
-    while at and not (graph.ends[at].other == other and graph.ends[at].strength in (CONFIRMED, VETO)):
+    while at and not (graph.ends[at].other == other and graph.ends[at].strength in (MATCH_VERDICT, VETO)):
         at = graph.ends[at].next
     return at
 
@@ -170,7 +170,7 @@ def _announced(graph: Arrays, slots: np.ndarray, found: Links) -> int:
         at = graph.records[slots[row]].head
         while at:
             end = graph.ends[at]
-            if at & 1 and 0 < end.strength <= CERTAIN:
+            if at & 1 and 0 < end.strength <= MAX_STRENGTH:
                 found.left[count], found.right[count], found.strength[count] = end.other, row, end.strength
                 count += 1
             at = end.next

@@ -66,7 +66,7 @@ def _assemble(
         for field in exact:
             group = mix(group, hashed.values[row, field])
             mask = mask if hashed.values[row, field] else 0
-        mask = mask if hashed.evidence[row] >= least_evidence else 0
+        mask = mask if hashed.value_weight[row] >= least_evidence else 0
         codes[row, stored + PRESENT], codes[row, stored + GROUP] = mask, group
         codes[row, stored + SOURCE] = (
             hash_bytes(labels, label_bounds[1, row], label_bounds[1, row + 1]) & LOWER
@@ -132,18 +132,7 @@ class Encoder:
             bits[:, : len(self._thresholds)] = features(hashed)[:, self._stump_features] >= self._thresholds
             words = np.packbits(bits, axis=1, bitorder="little").view(np.int64)
             present = np.ones(words.shape, bool)
-        _assemble(
-            hashed,
-            words,
-            present,
-            self._vocabulary.least_evidence,
-            self._exact,
-            *arrow.flat_bytes([records.scopes, records.sources], len(records)),
-            self._key_bounds,
-            self._key_parts,
-            self._of_bits,
-            self._keys_missing_words,
-            self.stored,
-            codes,
-            codes.view(np.uint32),
-        )
+        labels = arrow.flat_bytes([records.scopes, records.sources], len(records))
+        keys = self._key_bounds, self._key_parts, self._of_bits, self._keys_missing_words
+        evidence = present, self._vocabulary.least_evidence, self._exact
+        _assemble(hashed, words, *evidence, *labels, *keys, self.stored, codes, codes.view(np.uint32))

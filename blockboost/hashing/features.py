@@ -23,15 +23,15 @@ from blockboost.kernels.simd import OVERRUN, SYMBOLS, get, min_hash, project, pu
 from blockboost.model_file.parts import MAX_PLACEHOLDERS, MAX_WEIGHT, Block, View, Vocabulary
 from blockboost.records.batch import Records
 
-# A token wins a min-hash race about in proportion to its weight squared, as it counts in a cosine.
-_DELAYS = np.clip(2**15 // np.maximum(np.arange(MAX_WEIGHT + 1), 1) ** 2, 1, 1023).astype(np.uint32)
+# Weighted min-hash: a hash is scaled by 1 / weight², so heavy tokens are more often the minimum.
+_HASH_SCALES = np.clip(2**15 // np.maximum(np.arange(MAX_WEIGHT + 1), 1) ** 2, 1, 1023).astype(np.uint32)
 
 
 class Hashed(NamedTuple):
     """What a batch gives, a row per record."""
 
     values: np.ndarray  # [row, field] hash of the normal form; 0 if missing
-    evidence: np.ndarray  # [row] total weight of the values
+    value_weight: np.ndarray  # [row] total weight of the values
     words: np.ndarray  # [row, projection block] signs
     present: np.ndarray  # [row, projection block]
     projections: np.ndarray  # [row, 64 × projection block] at a fixed length; only if asked for
@@ -49,10 +49,10 @@ def _hash_rows(
     work: Workspace,
     projected: np.ndarray,
     minhash_blocks: np.ndarray,
-    race_seeds: np.ndarray,
-    delays: np.ndarray,
+    minhash_seeds: np.ndarray,
+    scales: np.ndarray,
     sums: np.ndarray,
-    races: np.ndarray,
+    minima: np.ndarray,
     out: Hashed,
 ) -> tuple[int, int]:
     """Blocks are rows of (first token bound, last token bound, seed, least values).
@@ -68,12 +68,12 @@ def _hash_rows(
         if unknown:
             return row, unknown
         count = tokenise_record(lexicon, work)
-        evidence, values = 0, edges[VALUE, fields] - edges[VALUE, 0]
+        value_weight, values = 0, edges[VALUE, fields] - edges[VALUE, 0]
         for field in range(fields):
             put(out.values, row * fields + field, get(work.values, field))
         for at in range(edges[VALUE, 0], edges[VALUE, fields]):
-            evidence += get(weights, at)
-        out.evidence[row], out.token_counts[row] = evidence, count
+            value_weight += get(weights, at)
+        out.value_weight[row], out.token_counts[row] = value_weight, count
         for block in range(len(projected)):
             start, stop = get(edges, projected[block, 0]), get(edges, projected[block, 1])
             out.words[row, block] = project(hashes, weights, start, stop, projected[block, 2], sums, 0)
@@ -87,9 +87,9 @@ def _hash_rows(
                     out.projections[row, 64 * block + lane] = 256 * sums[lane] // length
         for block in range(len(minhash_blocks)):
             start, stop = get(edges, minhash_blocks[block, 0]), get(edges, minhash_blocks[block, 1])
-            min_hash(hashes, weights, start, stop, delays, race_seeds, races, block * SYMBOLS)
-        for at in range(len(races)):
-            put(out.symbols, row * len(races) + at, get(races, at))
+            min_hash(hashes, weights, start, stop, scales, minhash_seeds, minima, block * SYMBOLS)
+        for at in range(len(minima)):
+            put(out.symbols, row * len(minima) + at, get(minima, at))
         if len(out.tokens):
             for at in range(count):
                 put(out.tokens, listed + at, get(hashes, at))
@@ -130,7 +130,7 @@ class FeatureHasher:
         self._projected = self._table([block for block in blocks if block.features == "projections"])
         self._minhash_blocks = self._table([block for block in blocks if block.features == "minhash"])
         lanes = (self._minhash_blocks[:, 2:3].astype(np.uint64) + np.arange(SYMBOLS, dtype=np.uint64)).ravel()
-        self._race_seeds = (scramble(lanes) | 1).astype(np.uint32)
+        self._minhash_seeds = (scramble(lanes) | 1).astype(np.uint32)
 
     def _table(self, blocks: Sequence[Block]) -> np.ndarray:
         table = np.zeros((len(blocks), 4), np.int64)
@@ -170,15 +170,15 @@ class FeatureHasher:
             np.empty((rows, blocks), np.int64),
             np.empty((rows, blocks), bool),
             np.empty((rows, 64 * blocks * projections), np.int16),
-            np.empty((rows, len(self._race_seeds)), np.uint32),
+            np.empty((rows, len(self._minhash_seeds)), np.uint32),
             np.empty(tokens * tokenisers * (growth * len(data) + rows * spare), np.int64),
             np.empty(rows, np.int64),
         )
-        sums, races = np.empty(64, np.int16), np.empty_like(self._race_seeds)
-        blocks_and_seeds = self._projected, self._minhash_blocks, self._race_seeds, _DELAYS
+        sums, minima = np.empty(64, np.int16), np.empty_like(self._minhash_seeds)
+        blocks_and_seeds = self._projected, self._minhash_blocks, self._minhash_seeds, _HASH_SCALES
         row = 0
         while row < rows:
-            row, unknown = _hash_rows(data, bounds, row, lexicon, work, *blocks_and_seeds, sums, races, out)
+            row, unknown = _hash_rows(data, bounds, row, lexicon, work, *blocks_and_seeds, sums, minima, out)
             if unknown:
                 folding.learn_block(unknown)
         return out._replace(tokens=out.tokens[: out.token_counts.sum()]) if tokens else out

@@ -1,4 +1,4 @@
-"""The engine behind the Python API, `dedupe`, the worker and its shards."""
+"""The index behind the Python API, `dedupe`, the worker and its shards."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +9,7 @@ import pyarrow as pa
 from blockboost.errors import BlockBoostError
 from blockboost.indexing.probing import Prober
 from blockboost.indexing.store import DELETED, NEW, UNCHANGED, UPDATED, Store
-from blockboost.indexing.verifying import Found, PairLimits, Side, verify
+from blockboost.indexing.verifying import CodeRows, Found, PairLimits, verify
 from blockboost.kernels.buckets import HashTable
 from blockboost.model import Model
 
@@ -130,13 +130,13 @@ class Index:
         self._retire(slots, len(slots))
         return identities
 
-    def _batch(self, codes: np.ndarray, sequences: np.ndarray, times: np.ndarray | None) -> Side:
+    def _batch(self, codes: np.ndarray, sequences: np.ndarray, times: np.ndarray | None) -> CodeRows:
         if times is None and self.window:
             raise BlockBoostError("an index with a window needs the records' times")
         count = len(codes)
-        return Side(self.model.check_codes(codes), _column(sequences, count, 0), _column(times, count, 0))
+        return CodeRows(self.model.check_codes(codes), _column(sequences, count, 0), _column(times, count, 0))
 
-    def _apply(self, identities: pa.Array, batch: Side, deletes: Any, owned: Any, probe: bool) -> Changes:
+    def _apply(self, identities: pa.Array, batch: CodeRows, deletes: Any, owned: Any, probe: bool) -> Changes:
         count = len(batch.codes)
         if len(identities) != count:
             raise BlockBoostError(f"got {len(identities)} identities for {count} codes")
@@ -146,41 +146,48 @@ class Index:
         )
         if owned is not None:
             outcomes[outcomes == UNCHANGED] = UPDATED
-        tops = probe * np.where(outcomes == NEW, self.model.top, np.where(outcomes == UPDATED, _ALL, 0))
-        changes = self._changes(batch, outcomes, *self._probe(self._limits, batch, slots, tops))
+        max_pairs = probe * np.where(outcomes == NEW, self.model.top, np.where(outcomes == UPDATED, _ALL, 0))
+        changes = self._changes(batch, outcomes, *self._probe(self._limits, batch, slots, max_pairs))
         self._last_sequence = int(batch.sequences[~deletes].max(initial=self._last_sequence))
         self._retire(replaced, count)
         return changes
 
-    def _search(self, limits: PairLimits, batch: Side, top: int, exact: bool) -> tuple[Found, int, int]:
+    def _search(self, limits: PairLimits, batch: CodeRows, top: int, exact: bool) -> tuple[Found, int, int]:
         self.settle()
         return self._probe(
             limits, batch, np.full(len(batch.codes), -1), np.full(len(batch.codes), top), exact
         )
 
     def _probe(
-        self, limits: PairLimits, batch: Side, slots: np.ndarray, tops: np.ndarray, scan: bool = False
+        self,
+        limits: PairLimits,
+        batch: CodeRows,
+        slots: np.ndarray,
+        max_pairs: np.ndarray,
+        scan: bool = False,
     ) -> tuple[Found, int, int]:
         """The pairs, the entries visited and the rows capped."""
-        stored = Side(self._store.rows, self._store.sequences, self._store.times)
+        stored = CodeRows(self._store.rows, self._store.sequences, self._store.times)
         pieces, visited, capped = [Found(*np.empty((3, 0), np.int64))], 0, np.zeros(len(slots), bool)
         if scan or not self._prober.tables:
-            pieces += verify(limits, stored, batch, tops, 0, len(slots))
-            visited = int(np.maximum(0, len(self) - np.cumsum(slots[::-1] >= 0)[::-1])[tops > 0].sum())
+            pieces += verify(limits, stored, batch, max_pairs, 0, len(slots))
+            visited = int(np.maximum(0, len(self) - np.cumsum(slots[::-1] >= 0)[::-1])[max_pairs > 0].sum())
         else:
             for start, stop, ends, candidates in self._prober.run(
-                batch.codes, slots, tops > 0, stored.codes, capped
+                batch.codes, slots, max_pairs > 0, stored.codes, capped
             ):
-                pieces += verify(limits, stored, batch, tops, start, stop, ends, candidates)
+                pieces += verify(limits, stored, batch, max_pairs, start, stop, ends, candidates)
                 visited += int(ends[stop])
         return Found(*map(np.concatenate, zip(*pieces, strict=True))), visited, int(capped.sum())
 
-    def _changes(self, batch: Side, outcomes: np.ndarray, found: Found, visited: int, capped: int) -> Changes:
+    def _changes(
+        self, batch: CodeRows, outcomes: np.ndarray, found: Found, visited: int, capped: int
+    ) -> Changes:
         metric = self.model.metric
         distance = metric.distance(found.differences)
         by_field = metric.by_field(self._store.rows, found.slots, batch.codes, found.rows)
         probability, evidence = self.model.scorer.score(distance, by_field)
-        blank = int(np.count_nonzero(~self.model.has_evidence(batch.codes) & (outcomes != DELETED)))
+        blank = int(np.count_nonzero(~self.model.can_pair(batch.codes) & (outcomes != DELETED)))
         left = self._store.identities.take(found.slots)
         return Changes(outcomes, found.rows, left, distance, probability, evidence, visited, capped, blank)
 

@@ -17,11 +17,11 @@ class PairLimits(NamedTuple):
 
     terms: np.ndarray
     limit: int
-    link: bool
+    link: bool  # only records of different sources pair
     window: int
 
 
-class Side(NamedTuple):
+class CodeRows(NamedTuple):
     """The stored records, or a batch."""
 
     codes: np.ndarray
@@ -40,9 +40,9 @@ class Found(NamedTuple):
 @kernel
 def _verify(
     limits: PairLimits,
-    stored: Side,
-    batch: Side,
-    tops: np.ndarray,
+    stored: CodeRows,
+    batch: CodeRows,
+    max_pairs: np.ndarray,
     start: int,
     stop: int,
     scanning: bool,
@@ -51,7 +51,7 @@ def _verify(
     seen: np.ndarray,
     found: Found,
 ) -> tuple[int, int]:
-    """Row r keeps tops[r] of candidates[ends[r]:ends[r + 1]], or of all earlier slots when scanning.
+    """Row r keeps max_pairs[r] of candidates[ends[r]:ends[r + 1]], or of all earlier slots when scanning.
 
     Returns the first row for which `found` may lack room, and the number of pairs before it.
     """
@@ -63,7 +63,7 @@ def _verify(
         present, group = get(codes, code + width + PRESENT), get(codes, code + width + GROUP)
         source = get(codes, code + width + SOURCE) & LOWER if limits.link else -1
         begin, end = (0, len(rows)) if scanning else (ends[row], ends[row + 1])
-        top, first, limit = min(tops[row], end - begin), count, limits.limit
+        top, first, limit = min(max_pairs[row], end - begin), count, limits.limit
         if top == 0 or present == 0:
             continue
         if count + top >= len(slots):
@@ -112,9 +112,9 @@ def _verify(
 
 def verify(
     limits: PairLimits,
-    stored: Side,
-    batch: Side,
-    tops: np.ndarray,
+    stored: CodeRows,
+    batch: CodeRows,
+    max_pairs: np.ndarray,
     start: int,
     stop: int,
     ends: np.ndarray | None = None,
@@ -129,7 +129,7 @@ def verify(
     while start < stop:
         found = Found(*np.empty((3, room), np.int64))
         start, count = _verify(
-            limits, stored, batch, tops, start, stop, scanning, ends, candidates, seen, found
+            limits, stored, batch, max_pairs, start, stop, scanning, ends, candidates, seen, found
         )
         pieces.append(Found(*(column[:count].copy() for column in found)))
     return pieces

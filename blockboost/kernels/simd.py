@@ -144,21 +144,21 @@ def min_hash(
     weights: Any,
     start: Any,
     stop: Any,
-    delays: Any,
+    scales: Any,
     seeds: Any,
     symbols: Any,
     to: Any,
 ) -> None:
-    """symbols[to + i] is the token that wins race seeds[to + i]; delays[weight] slows a token."""
+    """symbols[to + i] is the token with the least hash under seeds[to + i], times scales[weight]."""
     ints = ir.VectorType(I32, SYMBOLS)
     multipliers, best, winner = b.get(seeds, to, SYMBOLS), b.variable(ints(-1)), b.variable(ints(None))
     with b.between(start, stop) as loop:
         token = b.lanes(b.or_(b.trunc(b.get(hashes, loop.index), I32), I32(1)), SYMBOLS)
-        delay = b.get(delays, b.zext(b.and_(b.get(weights, loop.index), I16(63)), I64))
-        time = b.mul(b.lshr(b.mul(token, multipliers), ints(10)), b.lanes(delay, SYMBOLS))
-        earlier = b.icmp_unsigned("<", time, b.load(best))
-        b.store(b.select(earlier, token, b.load(winner)), winner)
-        b.store(b.select(earlier, time, b.load(best)), best)
+        scale = b.get(scales, b.zext(b.and_(b.get(weights, loop.index), I16(63)), I64))
+        scaled = b.mul(b.lshr(b.mul(token, multipliers), ints(10)), b.lanes(scale, SYMBOLS))
+        less = b.icmp_unsigned("<", scaled, b.load(best))
+        b.store(b.select(less, token, b.load(winner)), winner)
+        b.store(b.select(less, scaled, b.load(best)), best)
     b.store(b.load(winner), b.at(symbols, to, SYMBOLS), align=1)
 
 

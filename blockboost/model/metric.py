@@ -25,7 +25,7 @@ def _between(
 
 
 @kernel
-def _by_view(
+def _by_field(
     left: np.ndarray,
     left_rows: np.ndarray,
     right: np.ndarray,
@@ -35,21 +35,21 @@ def _by_view(
     parts: np.ndarray,
     shares: np.ndarray,
 ) -> None:
-    """parts[bounds[v]:bounds[v + 1], (word, mask)] are view v's bits."""
+    """parts[bounds[f]:bounds[f + 1], (word, mask)] are field f's bits."""
     for pair in range(len(left_rows)):
         ahead = left_rows[min(pair + 8, len(left_rows) - 1)] * left.shape[1]
         for word in range(0, stored, LINE):
             prefetch(left, ahead + word)
         one, other = left_rows[pair] * left.shape[1], right_rows[pair] * right.shape[1]
         present = get(left, one + stored + PRESENT) & get(right, other + stored + PRESENT)
-        for view in range(len(bounds) - 1):
+        for field in range(len(bounds) - 1):
             differing = bits = 0
-            for part in range(get(bounds, view), get(bounds, view + 1)):
+            for part in range(get(bounds, field), get(bounds, field + 1)):
                 word = get(parts, 2 * part)
                 mask = get(parts, 2 * part + 1) * (present >> word & 1)
                 differing += popcount((get(left, one + word) ^ get(right, other + word)) & mask)
                 bits += popcount(mask)
-            shares[pair, view] = np.float32(2 * differing) / np.float32(bits)  # NaN if missing
+            shares[pair, field] = np.float32(2 * differing) / np.float32(bits)  # NaN if missing
 
 
 def pack(bits: np.ndarray) -> np.ndarray:
@@ -91,15 +91,13 @@ class Metric:
                 (self.weights >> digit & 1 > 0, np.full(self.stored, 1 << digit), self.missing)
                 for digit in range(int(self.weights.max()).bit_length())
             ]
-        terms = [
-            [
-                np.full(LINE, first),
-                *(row[first : first + LINE] for row in (pack(bits).ravel(), weight, missing)),
-            ]
-            for bits, weight, missing in planes
-            for first in range(0, self.stored, LINE)
-            if bits[first : first + LINE].any()
-        ]
+        terms = []
+        for bits, weight, missing in planes:
+            for line in np.arange(self.stored).reshape(-1, LINE):
+                if bits[line].any():
+                    terms.append(
+                        [np.full(LINE, line[0]), pack(bits[line]).ravel(), weight[line], missing[line]]
+                    )
         return np.array(terms, np.int64)
 
     def distance(self, differences: np.ndarray) -> np.ndarray:
@@ -122,7 +120,7 @@ class Metric:
     ) -> np.ndarray:
         """[pair, field]: twice the share of the field's own bits that differ; NaN where it is missing."""
         shares = np.empty((len(left_rows), len(self._field_bounds) - 1), np.float32)
-        _by_view(
+        _by_field(
             left, left_rows, right, right_rows, self.stored, self._field_bounds, self._field_parts, shares
         )
         return shares

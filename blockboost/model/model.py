@@ -123,7 +123,7 @@ class Model:
         return [
             name
             for name in self.field_names
-            if find_column(name, columns) is None and not nested_columns(name, columns)
+            if not (find_column(name, columns) or nested_columns(name, columns))
         ]
 
     def check_codes(self, codes: np.ndarray) -> np.ndarray:
@@ -143,7 +143,7 @@ class Model:
         shared = np.count_nonzero((left_keys == right_keys) & (left_keys != 0), axis=1)
         return Comparison(distance, *self.scorer.score(distance, by_field), by_field, shared)
 
-    def has_evidence(self, codes: np.ndarray) -> np.ndarray:
+    def can_pair(self, codes: np.ndarray) -> np.ndarray:
         """Whether each record has enough values to pair even with a copy of itself."""
         codes, rows = self.check_codes(codes), np.arange(len(codes))
         near = self.metric.between(codes, rows, codes, rows) <= np.float32(self.delta)

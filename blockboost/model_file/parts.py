@@ -45,8 +45,8 @@ class Vocabulary(Part):
     fields: tuple[Field, ...] = Limits(min_length=1, max_length=MAX_FIELDS)
     idf: bytes = bytes(2)
     rare_weight: int = Limits(default=1, ge=1, le=MAX_WEIGHT)
-    least_evidence: Count = 1  # the weight of a record's values below which it matches nothing
-    least_values: Count = 0  # below which the few that a record has do not stand for the whole of it
+    least_evidence: Count = 1  # a record whose values weigh less pairs with nothing
+    least_values: Count = 0  # a record with fewer filled fields lacks the views of three fields or more
     sif_words: bytes = b""
     sif_vectors: bytes = b""
 
@@ -72,7 +72,7 @@ class Block(Part):
 
 
 class Word(Part):
-    """Up to 64 stumps of equal weight, one at zero on each projection of a block."""
+    """Up to 64 bits of equal weight: the signs of a block's projections."""
 
     block: Block
     weight: int = Limits(ge=0, lt=2**24)
@@ -91,6 +91,8 @@ class Stump(Part):
 
 
 class Symbol(Part):
+    """One min-hash of a view's tokens. `number` chooses the hash function."""
+
     view: View
     number: Count
 
@@ -131,7 +133,7 @@ class Summary(Part):
     ignored: dict[str, str] = {}  # column -> why it has no weight
     notes: tuple[str, ...] = ()
     training_pairs: int = 0
-    margin_errors: tuple[tuple[float, float], ...] = ()  # θ, and the share of training pairs that miss it
+    margin_errors: tuple[tuple[float, float], ...] = ()  # θ, and the share of pairs with a margin up to 2θ
 
 
 class Parts(Part):
@@ -142,7 +144,7 @@ class Parts(Part):
     trees: tuple[Tree, ...] = ()
     delta: float = Limits(default=1, ge=0, le=2)
     top: int = Limits(default=20, ge=1, le=MAX_TOP)
-    link: bool = False
+    link: bool = False  # only records of different sources pair
     expect: int = Limits(default=1, ge=1)
     summary: Summary = Summary()
     options: TrainingOptions = TrainingOptions()  # as given, so that retraining can keep them

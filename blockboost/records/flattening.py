@@ -30,11 +30,11 @@ class TooLarge(BlockBoostError):
     pass
 
 
-def flatten(record: Mapping[Any, Any], exact: bool = False, max_fields: int = 100_000) -> Fields:
+def flatten(record: Mapping[Any, Any], lossless: bool = False, max_fields: int = 100_000) -> Fields:
     """The values of a list, or of one path in a list of objects, are joined by spaces.
 
-    That makes ["a b"] equal ["a", "b"], which suits matching. With `exact`, each value in a list also spells
-    out its position, and an object with no values is a value, so that different records give different text.
+    That makes ["a b"] equal ["a", "b"], which suits matching. With `lossless`, each value in a list also
+    spells out its position, and an empty object is a value, so that different records give different text.
     """
     if (
         type(record) is dict
@@ -42,7 +42,7 @@ def flatten(record: Mapping[Any, Any], exact: bool = False, max_fields: int = 10
         and _NAME_TYPES.issuperset(map(type, record))
     ):
         return record
-    walk = _Walk(exact, max_fields)
+    walk = _Walk(lossless, max_fields)
     walk.members(record, "", "", 1)
     for path, values in walk.repeated.items():
         walk.fields[path] = joined(values)
@@ -50,12 +50,12 @@ def flatten(record: Mapping[Any, Any], exact: bool = False, max_fields: int = 10
 
 
 class _Walk:
-    """`position` is a value's index in each list around it. It stays empty unless the walk is exact."""
+    """`position` is a value's index in each list around it. It stays empty unless the walk is lossless."""
 
     __slots__ = ("_exact", "_filled", "_max_fields", "fields", "repeated")
 
-    def __init__(self, exact: bool, max_fields: int) -> None:
-        self._exact, self._max_fields, self._filled = exact, max_fields, 0
+    def __init__(self, lossless: bool, max_fields: int) -> None:
+        self._exact, self._max_fields, self._filled = lossless, max_fields, 0
         self.fields: Fields = {}
         self.repeated: dict[str, list[Any]] = {}
 
@@ -112,11 +112,11 @@ def joined(values: list[Any]) -> str:
     return " ".join(filter(None, map(as_text, values)))
 
 
-def float_text(value: float, exact: bool = False) -> str:
+def float_text(value: float, lossless: bool = False) -> str:
     """NaN is missing. So is infinity, unless values must stay apart."""
     if value.is_integer() and abs(value) <= _EXACT_FLOATS:
         return str(int(value))
-    return str(value) if math.isfinite(value) or (exact and math.isinf(value)) else ""
+    return str(value) if math.isfinite(value) or (lossless and math.isinf(value)) else ""
 
 
 def as_text(value: Any) -> str:

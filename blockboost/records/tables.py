@@ -51,44 +51,44 @@ def _from_pandas(frame: Any) -> Table:
     return list(frame.astype(object).to_dict("records"))
 
 
-def text_columns(data: Any, exact: bool = False) -> dict[str, pa.Array]:
+def text_columns(data: Any, lossless: bool = False) -> dict[str, pa.Array]:
     """A column for each field that `flatten` gives."""
     table = as_table(data)
     if isinstance(table, list):
-        return all_columns([to_payload(flatten(row, exact)) for row in table])
+        return all_columns([to_payload(flatten(row, lossless)) for row in table])
     found = [
         item
         for name, column in zip(table.column_names, table.columns, strict=True)
-        for item in _text_columns(name, column.combine_chunks(), exact).items()
+        for item in _text_columns(name, column.combine_chunks(), lossless).items()
     ]
     if len(dict(found)) < len(found):
         raise BlockBoostError(_SAME_NAME)
     return dict(found)
 
 
-def _text_columns(name: str, column: pa.Array, exact: bool) -> dict[str, pa.Array]:
+def _text_columns(name: str, column: pa.Array, lossless: bool) -> dict[str, pa.Array]:
     kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
     if pa.types.is_nested(kind):
         valid = np.flatnonzero(np.from_dlpack(column.is_valid().cast(pa.uint8())))
     if pa.types.is_struct(kind):
         members = pa.Table.from_arrays(column.flatten(), [f"{name}.{field.name}" for field in kind])
-        found = text_columns(members, exact)
-        empty = valid if exact else valid[:0]
+        found = text_columns(members, lossless)
+        empty = valid if lossless else valid[:0]
         for member in found.values() if len(empty) else ():
             empty = empty[arrow.byte_lengths(member)[empty] == 0]
         marks = arrow.spread(arrow.from_texts([EMPTY_OBJECT] * len(empty)), empty, len(column))
         return found | ({name: marks} if len(empty) or not found else {})
     if pa.types.is_nested(kind):
         rows = [{name: value} for value in column.drop_null().to_pylist(maps_as_pydicts="lossy")]
-        found = text_columns(rows, exact) or {name: pa.nulls(len(rows), pa.string())}
+        found = text_columns(rows, lossless) or {name: pa.nulls(len(rows), pa.string())}
         return {path: arrow.spread(texts, valid, len(column)) for path, texts in found.items()}
     if pa.types.is_floating(kind):
         coded = column.cast(pa.float64()).dictionary_encode()
-        texts = [float_text(value, exact) for value in coded.dictionary.to_pylist()]
+        texts = [float_text(value, lossless) for value in coded.dictionary.to_pylist()]
         return {name: arrow.from_texts(texts).take(coded.indices)}
     if "binary" in str(kind) or isinstance(kind, pa.BaseExtensionType):
         return {name: arrow.from_texts(list(map(as_text, column.to_pylist())))}
-    if exact and (pa.types.is_timestamp(kind) or pa.types.is_time(kind) or pa.types.is_decimal(kind)):
+    if lossless and (pa.types.is_timestamp(kind) or pa.types.is_time(kind) or pa.types.is_decimal(kind)):
         in_utc = column.cast(pa.timestamp(kind.unit)) if pa.types.is_timestamp(kind) else column
         return {name: pc.replace_substring_regex(in_utc.cast(pa.string()), SPARE_ZEROS, r"\1")}
     return {name: column.cast(pa.string())}

@@ -20,7 +20,7 @@ _STUDIED_FIELDS = 500
 
 
 class _Tally:
-    """The digests of all records under some settings. As many are kept as there are distinct ones."""
+    """Each record's digest under one setting. `unique` would keep one record for each distinct digest."""
 
     def __init__(self, options: UniqueOptions) -> None:
         self.options, self._digester = options, Digester(options)

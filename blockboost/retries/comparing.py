@@ -19,26 +19,26 @@ class Repeats:
 
     later: np.ndarray
     first: np.ndarray
-    codes: Mapping[str, np.ndarray]
+    numbered: Mapping[str, np.ndarray]
 
     def __len__(self) -> int:
         return len(self.later)
 
     def only(self, chosen: np.ndarray) -> "Repeats":
-        return Repeats(self.later[chosen], self.first[chosen], self.codes)
+        return Repeats(self.later[chosen], self.first[chosen], self.numbered)
 
     def agree(self, names: Iterable[str], blanks_agree: bool = False) -> np.ndarray:
         """On all these fields. With `blanks_agree`, one that either record lacks is no difference."""
         agree = np.ones(len(self), bool)
         for name in names:
-            later, first = self.codes[name][self.later], self.codes[name][self.first]
+            later, first = self.numbered[name][self.later], self.numbered[name][self.first]
             agree &= (later == first) | (blanks_agree & (later * first == 0))
         return agree
 
     def share_any(self, names: Iterable[str]) -> np.ndarray:
         shared = np.zeros(len(self), bool)
         for name in names:
-            shared |= self.agree([name]) & (self.codes[name][self.later] > 0)
+            shared |= self.agree([name]) & (self.numbered[name][self.later] > 0)
         return shared
 
     def changes(self, names: Iterable[str], share: float) -> list[str]:
@@ -47,28 +47,28 @@ class Repeats:
 
 
 class StreamSample:
-    """Records in the order in which they came. A field's `codes` are equal where its values are."""
+    """Records in the order in which they came. `numbered` has each field's `value_numbers`."""
 
     def __init__(self, columns: Mapping[str, pa.Array], ignore_case: bool = False) -> None:
         self.columns, self.count = columns, max(map(len, columns.values()), default=0)
-        self.codes = {
-            name: stamps.value_codes(pc.utf8_lower(column) if ignore_case else column)
+        self.numbered = {
+            name: stamps.value_numbers(pc.utf8_lower(column) if ignore_case else column)
             for name, column in columns.items()
         }
 
     def distinct_share(self, name: str) -> float:
-        return int(self.codes[name].max(initial=0)) / max(1, self.count)
+        return int(self.numbered[name].max(initial=0)) / max(1, self.count)
 
     def repeats(self, *names: str) -> Repeats:
         """The records, copies aside, that have the first of these fields and repeat an earlier one in all."""
-        keys = self.keys(names) * (self.codes[names[0]] > 0)
+        keys = self.keys(names) * (self.numbered[names[0]] > 0)
         _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
         later = np.flatnonzero((firsts[groups] != np.arange(self.count)) & (keys != 0))
-        repeats = Repeats(later, firsts[groups[later]], self.codes)
-        return repeats.only(~repeats.agree(self.codes))
+        repeats = Repeats(later, firsts[groups[later]], self.numbered)
+        return repeats.only(~repeats.agree(self.numbered))
 
     def count_at_next_tick(self, time: str, names: Iterable[str]) -> int:
-        """How many records repeat these fields a tick of the clock later. Chance gives as many within one."""
+        """Repeats of these fields one clock tick later: an estimate of the chance repeats within a tick."""
         moments, keys = stamps.as_numbers(self.columns[time]), self.keys(names)
         steps = np.diff(np.unique(moments))
         tick = steps.min(initial=np.inf)
@@ -93,5 +93,5 @@ class StreamSample:
         """Equal for the records that agree on all these fields."""
         keys = np.ones(self.count, np.int64)
         for name in names:
-            keys = (keys ^ keys >> 29) * 0x2545F4914F6CDD1D + self.codes[name]
+            keys = (keys ^ keys >> 29) * 0x2545F4914F6CDD1D + self.numbered[name]
         return keys

@@ -15,7 +15,7 @@ _SMALL_NUMBER = re.compile(r"\d{1,3}")
 def delivery_fields(
     sample: StreamSample, times: list[str], ids: list[str], body: list[str]
 ) -> dict[str, bool]:
-    """Those of the body, each with whether that is beyond doubt."""
+    """The body's fields that change with each delivery, each with whether that is certain."""
     found = {name: True for name in body if _is_a_constant_number(sample, name)}
     event_ids = [id for id in ids if stamps.is_issued(sample.columns[id])]
     for stamp in (*event_ids, *times):
@@ -38,25 +38,25 @@ def delivery_fields(
 
 def _is_a_constant_number(sample: StreamSample, name: str) -> bool:
     """It tells no two events apart, and may be a count of attempts that the first retry will change."""
-    return bool((sample.codes[name] == 1).all()) and stamps.mostly(_SMALL_NUMBER, sample.columns[name])
+    return bool((sample.numbered[name] == 1).all()) and stamps.mostly(_SMALL_NUMBER, sample.columns[name])
 
 
 def _counts_attempts(sample: StreamSample, name: str, repeats: Repeats) -> bool:
     """A small number that is usually at its lowest, and higher in the repeats."""
     if not stamps.mostly(_SMALL_NUMBER, sample.columns[name]):
         return False
-    numbers = stamps.as_numbers(sample.columns[name]) + (sample.codes[name] > 0)
+    numbers = stamps.as_numbers(sample.columns[name]) + (sample.numbered[name] > 0)
     higher = numbers[repeats.later] > numbers[repeats.first]
     return bool((numbers == numbers.min()).mean() > 2 / 3 and higher.mean() > 0.9)
 
 
 def _is_drawn_anew(name: str, repeats: Repeats) -> bool:
     """One of a few values, such as a gateway. A status changes too, but to values that first events lack."""
-    codes, changed = repeats.codes[name], repeats.only(~repeats.agree([name]))
-    if codes.max() > _FEW_VALUES or len(changed) < 2 * MIN_REPEATS:
+    numbered, changed = repeats.numbered[name], repeats.only(~repeats.agree([name]))
+    if numbered.max() > _FEW_VALUES or len(changed) < 2 * MIN_REPEATS:
         return False
     before, after = (
-        np.bincount(codes[rows], minlength=_FEW_VALUES + 1) for rows in (changed.first, changed.later)
+        np.bincount(numbered[rows], minlength=_FEW_VALUES + 1) for rows in (changed.first, changed.later)
     )
     return bool(np.minimum(before, after).sum() > 0.6 * len(changed))
 
@@ -66,4 +66,5 @@ def _keeps_its_sign(sample: StreamSample, name: str, repeats: Repeats) -> bool:
     if not stamps.mostly(stamps.NUMBER, sample.columns[name]):
         return False
     numbers = stamps.as_numbers(sample.columns[name])
-    return bool(sample.codes[name].max() > 2 and (numbers[repeats.later] * numbers[repeats.first] >= 0).all())
+    same_sign = numbers[repeats.later] * numbers[repeats.first] >= 0
+    return bool(sample.numbered[name].max() > 2 and same_sign.all())

@@ -5,7 +5,6 @@ click may have the same body, so a retry must also keep a stamp. A stamp counts 
 the data shows that different events share it.
 """
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -18,7 +17,6 @@ from blockboost.retries.deliveries import MIN_REPEATS, delivery_fields
 
 _NEGLIGIBLE = 0.0005  # of the records
 _BEYOND_CHANCE = 50  # times as many repeats as chance explains
-_FRACTION = re.compile(r"-?\d+\.\d+")
 _DELIVERY = "changes with each delivery"
 
 
@@ -38,15 +36,15 @@ class RetryPattern:
     def __init__(self, columns: Mapping[str, pa.Array]) -> None:
         self.sample = sample = StreamSample(columns)
         self._negligible = _NEGLIGIBLE * sample.count
-        self.times = [name for name in columns if stamps.is_time(columns[name], sample.codes[name])]
+        self.times = [name for name in columns if stamps.is_time(columns[name], sample.numbered[name])]
         others = [name for name in columns if name not in self.times]
-        self.ids = [name for name in others if stamps.is_id(columns[name], sample.codes[name])]
+        self.ids = [name for name in others if stamps.is_id(columns[name], sample.numbered[name])]
         self.ids.sort(key=lambda name: -sample.distinct_share(name))
         self.body = [name for name in others if name not in self.ids]
         self.witnesses: list[str] = []
         self.weak_witnesses: set[str] = set()
         """Those that repeat under a new id and a new time, as an order's number may for a second payment."""
-        self.free: dict[str, str] = {}
+        self.may_change: dict[str, str] = {}
         """Fields that a retry may change and that prove nothing, each with the reason."""
         self.retries: list[Retries] = []
         self.recased = self.loses_fields = False
@@ -58,7 +56,7 @@ class RetryPattern:
         self._find_altered_retries()
         deliveries = delivery_fields(self.sample, self.times, self.ids, self.body)
         self.body = [name for name in self.body if name not in deliveries]
-        self.free = dict.fromkeys(deliveries, _DELIVERY)
+        self.may_change = dict.fromkeys(deliveries, _DELIVERY)
         for name in list(self.ids):
             repeats = self.sample.repeats(name)
             different = repeats.only(~self._same_body(repeats))
@@ -67,21 +65,21 @@ class RetryPattern:
                 self._move_to_body(name)
         for witness in self._judge_stamps():
             self._note_retries(witness, doubtful={name for name, sure in deliveries.items() if not sure})
-        unproven = [name for name in self.times if name not in (*self.witnesses, *self.free)]
+        unproven = [name for name in self.times if name not in (*self.witnesses, *self.may_change)]
         if self.witnesses:
-            self.free |= dict.fromkeys(unproven, "a time that different events share")
+            self.may_change |= dict.fromkeys(unproven, "a time that different events share")
         else:
             self.body += unproven
 
     def _find_altered_retries(self) -> None:
-        """Set `recased` and `loses_fields`. Real events can differ so in one field, so it takes several."""
+        """Set `recased` and `loses_fields`. One such field may be a real difference, so it takes several."""
         folded = StreamSample(self.sample.columns, ignore_case=True) if self.ids else self.sample
         for name in self.ids:
             repeats = folded.repeats(name)
             same = repeats.only(repeats.agree(self.body, blanks_agree=True))
             self.loses_fields |= len(same.changes(self.body, 0)) >= 3 and len(same) > len(repeats) / 2
             same = same.only(same.agree(self.body))
-            as_given = Repeats(same.later, same.first, self.sample.codes)
+            as_given = Repeats(same.later, same.first, self.sample.numbered)
             recased = as_given.only(~as_given.agree([name]))
             with_the_body = int((~recased.agree(self.body)).sum())
             self.recased |= with_the_body >= max(MIN_REPEATS, len(recased) / 3)
@@ -104,18 +102,14 @@ class RetryPattern:
         repeats = sample.repeats(name, *self.body)
         repeats = repeats.only(~repeats.share_any(self.ids))
         # A device reports once a tick, nearly every tick. Its reading may change, so that is left out.
-        steady = [
-            field
-            for field in self.body
-            if not any(map(_FRACTION.fullmatch, stamps.examples(sample.columns[field])))
-        ]
+        steady = [field for field in self.body if not stamps.has_decimals(sample.columns[field])]
         next_tick = sample.count_at_next_tick(name, steady)
         is_periodic = next_tick > max(4 * len(repeats), sample.count / 2)
         by_chance = 0 if is_periodic else sample.count_at_next_tick(name, self.body)
         # With all times equal, it may be a double click within a second, or two tickets bought at once.
         at_once = repeats.only(repeats.agree(self.times))
         side_by_side = np.count_nonzero(
-            sample.codes[name][at_once.later - 1] == sample.codes[name][at_once.later]
+            sample.numbered[name][at_once.later - 1] == sample.numbered[name][at_once.later]
         )
         if not is_periodic and (
             side_by_side > len(at_once) / 2 or not stamps.has_fractions(sample.columns[name])
@@ -154,7 +148,7 @@ class RetryPattern:
         if len(different) < max(MIN_REPEATS, len(repeats) / 3, self._negligible):
             return False
         for name in (*self.body, *self.ids):
-            shares = np.bincount(self.sample.codes[name]) / self.sample.count
+            shares = np.bincount(self.sample.numbered[name]) / self.sample.count
             by_chance = float(shares @ shares)
             if by_chance < 0.9 and different.agree([name]).mean() > 0.7 + 0.3 * by_chance:
                 return True
@@ -168,7 +162,7 @@ class RetryPattern:
         certain = doubtful.isdisjoint(changes)
         if witness in self.ids:
             has_own_id = any(name in changes for name in self.ids[: self.ids.index(witness)])
-            changes_delivery = any(name in self.free and name not in self.times for name in changes)
+            changes_delivery = any(name in self.may_change and name not in self.times for name in changes)
             was_resent = (repeats.share_any(self.times) & ~repeats.agree(self.times)).mean() > 0.9
             if has_own_id and not (self.recased or was_resent or changes_delivery):
                 self.weak_witnesses.add(witness)
@@ -178,7 +172,7 @@ class RetryPattern:
         for time in repeats.changes(self.times, 0.5):
             if time in self.witnesses and all(time != retries.stamp for retries in self.retries):
                 self.witnesses.remove(time)
-                self.free[time] = _DELIVERY
+                self.may_change[time] = _DELIVERY
 
     def _note_other_bodies(self, id: str, repeats: Repeats) -> None:
         """A few that keep the most distinct id and a time may be flagged retries, or an order's steps."""

@@ -19,7 +19,7 @@ _MAJORITY = 0.9  # of a column's values, which decide what it is
 _MIN_DISTINCT = 0.3  # an id repeats with each retry, but a user's or a device's repeats far more
 
 
-def value_codes(column: pa.Array) -> np.ndarray:
+def value_numbers(column: pa.Array) -> np.ndarray:
     """A number for each distinct value, and 0 where it is missing."""
     data, bounds = arrow.bytes_of(column)
     coded = arrow.from_bytes(data, bounds).dictionary_encode()
@@ -35,20 +35,20 @@ def mostly(pattern: re.Pattern[str], column: pa.Array) -> bool:
     return sum(pattern.fullmatch(value) is not None for value in values) > _MAJORITY * len(values)
 
 
-def is_time(column: pa.Array, codes: np.ndarray) -> bool:
+def is_time(column: pa.Array, numbered: np.ndarray) -> bool:
     """A date with a time of day, a count since 1970, or a clock of fractions that runs with the records."""
     values = examples(column)
-    if np.count_nonzero(codes) < 0.8 * len(codes) or len(values) < 2:
+    if not _is_filled(numbered) or len(values) < 2:
         return False
     if mostly(_MOMENT, column) or (mostly(_EPOCH, column) and _are_close(values)):
         return True
-    return mostly(NUMBER, column) and len(values) > 20 and rises(column) and not _are_serial(column, codes)
+    return mostly(NUMBER, column) and len(values) > 20 and rises(column) and not _are_serial(column, numbered)
 
 
-def is_id(column: pa.Array, codes: np.ndarray) -> bool:
+def is_id(column: pa.Array, numbered: np.ndarray) -> bool:
     """Mostly distinct single words that are no measurement, name, address or path."""
     values = examples(column)
-    if np.count_nonzero(codes) < 0.8 * len(codes) or len(np.unique(codes)) < _MIN_DISTINCT * len(codes):
+    if not _is_filled(numbered) or len(np.unique(numbered)) < _MIN_DISTINCT * len(numbered):
         return False
     if mostly(NUMBER, column):
         whole = not any("." in value for value in values)
@@ -66,6 +66,10 @@ def is_issued(column: pa.Array) -> bool:
     lengths = np.bincount([len(value) for value in values])
     is_random = lengths[8:].max(initial=0) > _MAJORITY * len(values) and not mostly(NUMBER, column)
     return bool(is_random) or rises(column)
+
+
+def has_decimals(column: pa.Array) -> bool:
+    return any("." in value and NUMBER.fullmatch(value) for value in examples(column))
 
 
 def has_fractions(column: pa.Array) -> bool:
@@ -90,12 +94,11 @@ def as_numbers(column: pa.Array) -> np.ndarray:
 
 
 def periods(column: pa.Array, length: Literal["hour", "day"]) -> np.ndarray:
-    """A code for about the hour or the day of each time. A clock with no date has only one."""
+    """A number for about the hour or the day of each time. A clock with no date has only one."""
+    finer, digits = (r":.*", 6) if length == "hour" else (r"\d+:.*", 5)
     if mostly(_MOMENT, column):
-        return value_codes(pc.replace_substring_regex(column, r":.*" if length == "hour" else r"\d+:.*", ""))
-    return value_codes(
-        pc.utf8_slice_codeunits(column, 0, (6 if length == "hour" else 5) * mostly(_EPOCH, column))
-    )
+        return value_numbers(pc.replace_substring_regex(column, finer, ""))
+    return value_numbers(pc.utf8_slice_codeunits(column, 0, digits * mostly(_EPOCH, column)))
 
 
 def _are_close(values: Sequence[str]) -> bool:
@@ -110,7 +113,11 @@ def rises(column: pa.Array) -> bool:
     return bool(np.count_nonzero(steps > 0) > 3 * np.count_nonzero(steps < 0) and (steps < 0).mean() < 0.2)
 
 
-def _are_serial(column: pa.Array, codes: np.ndarray) -> bool:
+def _are_serial(column: pa.Array, numbered: np.ndarray) -> bool:
     """Whole numbers with few gaps count events or orders, and not time."""
-    numbers = np.unique(as_numbers(column)[codes > 0])
+    numbers = np.unique(as_numbers(column)[numbered > 0])
     return bool((numbers % 1 == 0).all() and np.median(np.diff(numbers)) <= 1)
+
+
+def _is_filled(numbered: np.ndarray) -> bool:
+    return bool(np.count_nonzero(numbered) >= 0.8 * len(numbered))

@@ -1,4 +1,4 @@
-"""Tells whether records are events, which recur, or descriptions of things, which should not.
+"""Tells whether records are events, such as clicks, or descriptions of things, such as people.
 
 A contact often has a time and an id too, and a table of things that is taken for events gets no pairs at
 all. So things get the benefit of the doubt.
@@ -32,28 +32,30 @@ def are_events(fields: Sequence[Field], pattern: RetryPattern, sample: Sample) -
         return False
     kinds = {field.name: field.kind for field in fields if field.name not in pattern.times}
     drawn = StreamSample({name: sample.records.fields[name] for name in kinds})
-    columns, codes = drawn.columns, drawn.codes
+    columns, numbered = drawn.columns, drawn.numbered
     # In a stream, most records have the hour of the one before. Things were made over years.
     hours = [stamps.periods(in_order[name], "hour") for name in pattern.times if name in pattern.witnesses]
-    flows = not hours or any(np.mean(hour[1:] == hour[:-1]) > 0.5 for hour in hours)
-    distinct = {name for name, kind in kinds.items() if kind != "number" and not _recur(codes[name], scale)}
+    is_stream = not hours or any(np.mean(hour[1:] == hour[:-1]) > 0.5 for hour in hours)
+    distinct = {
+        name for name, kind in kinds.items() if kind != "number" and not _recur(numbered[name], scale)
+    }
     ordered = any(stamps.rises(in_order[name]) for name in pattern.times)
-    if not flows and any(
+    if not is_stream and any(
         not (ordered and name in issued) and not stamps.mostly(stamps.UUID, columns[name])
         for name in distinct
     ):
         return False
 
-    of_visits = {name for name in kinds if stamps.mostly(_ADDRESS_OR_BROWSER, columns[name])}
-    contacts = [name for name, kind in kinds.items() if kind in ("email", "phone") and name not in of_visits]
+    clients = {name for name in kinds if stamps.mostly(_ADDRESS_OR_BROWSER, columns[name])}
+    contacts = [name for name, kind in kinds.items() if kind in ("email", "phone") and name not in clients]
     names = [
         name
         for name, kind in kinds.items()
-        if name not in (*pattern.ids, *of_visits)
-        and _holds_names(kind, columns[name], codes[name], bool(contacts))
+        if name not in (*pattern.ids, *clients)
+        and _holds_names(kind, columns[name], numbered[name], bool(contacts))
     ]
     if not contacts:
-        return not names or (bool(of_visits) and len(names) < 2) or _recur(drawn.keys(names), scale)
+        return not names or (bool(clients) and len(names) < 2) or _recur(drawn.keys(names), scale)
     if not names and len(contacts) < 2 and (issued or "number" in kinds.values()):
         return True
     repeats = drawn.repeats(max(contacts, key=drawn.distinct_share))
@@ -72,27 +74,24 @@ def are_events(fields: Sequence[Field], pattern: RetryPattern, sample: Sample) -
     )
 
 
-def _recur(codes: np.ndarray, scale: float) -> bool:
+def _recur(numbered: np.ndarray, scale: float) -> bool:
     """Whether a usual value comes several times in an input that is `scale` times this sample."""
-    counts = np.unique(codes[codes != 0], return_counts=True)[1]
+    counts = np.unique(numbered[numbered != 0], return_counts=True)[1]
     once, twice = (int(np.count_nonzero(counts == count)) for count in (1, 2))
     # The last is Good and Turing's estimate, which a flood of one value does not sway.
     return once < 0.1 * counts.sum() or (twice >= _ENOUGH and 2 * twice * scale > _RECURRING * once)
 
 
-def _holds_names(kind: str, column: pa.Array, codes: np.ndarray, beside_contacts: bool) -> bool:
+def _holds_names(kind: str, column: pa.Array, numbered: np.ndarray, beside_contacts: bool) -> bool:
     """What people type or are known by: no path, no category, and no log line that varies its numbers."""
     if kind not in ("text", "date", "vector") or (kind == "text" and stamps.mostly(_PATH, column)):
         return False
-    values, counts = stamps.examples(column), np.unique(codes[codes > 0], return_counts=True)[1]
+    values, counts = stamps.examples(column), np.unique(numbered[numbered > 0], return_counts=True)[1]
     if beside_contacts and len(values) >= 8 and sum(value[0].isupper() for value in values) > len(values) / 2:
         return True
     # Names and titles always have some rare values, while categories soon run out of new ones.
-    is_open = (len(counts) > min(_CATEGORIES, len(codes) / 2)) and (counts == 1).sum() > 0.1 * len(counts)
-    templates = np.bincount(stamps.value_codes(pc.replace_substring_regex(column[:5000], r"\w*\d\w*", "0")))[
-        1:
-    ]
-    is_log = (
-        kind == "text" and templates[templates > max(10, 0.02 * templates.sum())].sum() > templates.sum() / 2
-    )
+    is_open = (len(counts) > min(_CATEGORIES, len(numbered) / 2)) and (counts == 1).sum() > 0.1 * len(counts)
+    without_numbers = pc.replace_substring_regex(column[:5000], r"\w*\d\w*", "0")
+    forms = np.bincount(stamps.value_numbers(without_numbers))[1:]
+    is_log = kind == "text" and forms[forms > max(10, 0.02 * forms.sum())].sum() > forms.sum() / 2
     return bool(is_open and not is_log)

@@ -1,7 +1,8 @@
 """A model of an event stream, in which only a retry is a match.
 
 It is written down from the `RetryPattern`, not boosted, since a stream may hold no retry to learn from. A
-word is made of a whole value, so it either agrees or differs in about half its bits.
+word is made of a whole value, so it either agrees or differs in about half its bits. A *witness* is a time or
+an id that different events do not share.
 """
 
 from collections.abc import Sequence
@@ -64,7 +65,7 @@ def learn_events(sample: Sample, options: TrainingOptions, labels: Labels) -> Mo
         treated_as="events",
         pairs_per_record=len(found) / len(sample.leading),
         visits_per_record=min(visits, _CAP * len(model.parts.plan.substrings)),
-        ignored=blank | {name: pattern.free.get(name, "one stamp too many") for name in unused},
+        ignored=blank | {name: pattern.may_change.get(name, "one stamp too many") for name in unused},
         notes=notes,
     )
 
@@ -117,7 +118,7 @@ def _as_compared(field: Field, in_body: bool, pattern: RetryPattern, options: Tr
 
 def _plan(witnesses: list[str], body: list[str], views: dict[str, View], pattern: RetryPattern) -> Plan:
     """A key for each witness. One that many events share, as a tick of a clock, takes the body with it."""
-    always = [name for name in body if pattern.sample.codes[name].all()][:_MAX_KEY_FIELDS]
+    always = [name for name in body if pattern.sample.numbered[name].all()][:_MAX_KEY_FIELDS]
     keys = [[name] + always * (pattern.sample.distinct_share(name) < 0.3) for name in witnesses]
     keys = keys or [always or body[:_MAX_KEY_FIELDS]]
     substrings = [

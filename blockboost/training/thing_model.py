@@ -91,7 +91,7 @@ def _summarise(
     ]
     if np.count_nonzero(mined.match > 0.5) < 20 and not data.label_is_match.any():
         notes.append("few likely duplicates were found, so the model rests on made-up ones")
-    blank = 1 - model.has_evidence(codes).mean()
+    blank = 1 - model.can_pair(codes).mean()
     if blank > 0.001:
         notes.append(f"{blank:.1%} of the records have too little evidence to match anything")
     margins = np.where(mined.match > 0.5, 1 - distance, distance - 1)  # y · f(A, B)

@@ -1,1 +1,1 @@
-"""Which records are dropped as duplicates: only those for which their values are the proof."""
+"""Which records are dropped as duplicates: by default, only those whose values prove it."""

@@ -32,7 +32,7 @@ class Filtered:
 
     @property
     def dropped(self) -> pa.Table:
-        """For each dropped row: its `row`, its `rule`, and the `id` and `source` that it duplicates."""
+        """For each dropped row: `row`, `rule`, `duplicate_of` and `duplicate_of_source`."""
         rows = np.flatnonzero(self.rules)
         _, sources, ids = split_identities(self.originals)
         rules = arrow.from_texts(RULE_NAMES).take(arrow.from_numbers(self.rules[rows]))

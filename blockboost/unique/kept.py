@@ -16,7 +16,7 @@ from blockboost.kernels.identities import Identities
 from blockboost.unique.digests import Rule
 
 # What must be stored of a record, for a later process to go on.
-MEMORY = np.dtype(
+SAVED = np.dtype(
     [
         ("digest", "<i8", 2),  # zero if nothing is remembered
         ("original", "<i8", 2),  # if a probability dropped it, the digest of the record that it duplicates
@@ -28,7 +28,7 @@ _RECORD = np.dtype(
     + [("time", "i8"), ("message", "i8")]
 )
 _BY_PROBABILITY = int(Rule.UNIQUE_PROBABILITY)
-_MAX_WALK = 16  # kept records with one digest, which only a late record has to pass
+_MAX_WALK = 16  # records of one digest to check for one within the window
 
 
 class _Rows(NamedTuple):
@@ -157,17 +157,17 @@ class KeptRecords:
         slots = np.flatnonzero((records["time"] < before) & (records["digest"] > 0))
         _remember_all(records, heads, slots, *np.zeros((2, len(slots)), np.int64))
 
-    def memory_of(self, identities: pa.Array) -> np.ndarray:
-        return _memory(self._arrays()[0][self._identities.find(identities) + 1], self._digests)
+    def saved_of(self, identities: pa.Array) -> np.ndarray:
+        return _saved(self._arrays()[0][self._identities.find(identities) + 1], self._digests)
 
-    def load(self, identities: pa.Array, memory: np.ndarray, times: np.ndarray) -> None:
-        """Take in what `memory_of` gave, from the oldest record on."""
-        known = np.flatnonzero(memory["digest"][:, 0])
-        slots, memory = self._identities.add(arrow.take(identities, known)) + 1, memory[known]
-        numbers = self._numbers_for(memory["digest"]), self._numbers_for(memory["original"])
+    def load(self, identities: pa.Array, saved: np.ndarray, times: np.ndarray) -> None:
+        """Take in what `saved_of` gave, from the oldest record on."""
+        known = np.flatnonzero(saved["digest"][:, 0])
+        slots, saved = self._identities.add(arrow.take(identities, known)) + 1, saved[known]
+        numbers = self._numbers_for(saved["digest"]), self._numbers_for(saved["original"])
         records, heads = self._arrays()
         _remember_all(records, heads, slots, *numbers)
-        records["time"][slots], records["message"][slots] = times[known], memory["message"]
+        records["time"][slots], records["message"][slots] = times[known], saved["message"]
 
     def _numbers_for(self, digests: np.ndarray) -> np.ndarray:
         numbers, known = np.zeros(len(digests), np.int64), np.flatnonzero(digests[:, 0])
@@ -188,16 +188,16 @@ class KeptRecords:
         if size > 1.5 * (len(slots) + np.count_nonzero(records["original"][slots])):
             self._clear()
             for some in arrow.in_parts(slots[np.argsort(records["time"][slots], stable=True)]):
-                self.load(identities.take(some - 1), _memory(records[some], digests), records["time"][some])
+                self.load(identities.take(some - 1), _saved(records[some], digests), records["time"][some])
         self._next_compaction = 1000 + int(1.2 * max(len(self._identities), len(self._digests)))
 
 
-def _memory(records: np.ndarray, digests: Identities) -> np.ndarray:
-    memory = np.zeros(len(records), MEMORY)
+def _saved(records: np.ndarray, digests: Identities) -> np.ndarray:
+    saved = np.zeros(len(records), SAVED)
     for name in ("digest", "original"):
         known = np.flatnonzero(records[name])
-        memory[name][known] = arrow.rows_of_binary(digests.take(records[name][known] - 1), np.int64).reshape(
+        saved[name][known] = arrow.rows_of_binary(digests.take(records[name][known] - 1), np.int64).reshape(
             -1, 2
         )
-    memory["message"] = records["message"] * ((records["digest"] > 0) & (records["original"] == 0))
-    return memory
+    saved["message"] = records["message"] * ((records["digest"] > 0) & (records["original"] == 0))
+    return saved

@@ -37,8 +37,8 @@ class Values:
             return cls.from_columns(data.fields | source, len(data))
         table = as_table(data, with_index=True)
         if isinstance(table, list):
-            return cls.from_fields([flatten(row, exact=True) for row in table])
-        return cls.from_columns(text_columns(table, exact=True), len(table))
+            return cls.from_fields([flatten(row, lossless=True) for row in table])
+        return cls.from_columns(text_columns(table, lossless=True), len(table))
 
     @classmethod
     def from_columns(cls, columns: Mapping[str, pa.Array], count: int) -> "Values":

@@ -35,7 +35,7 @@ def test_the_same_seed_gives_the_same_model_however_the_records_arrive(few):
 
 
 def test_a_sample_of_a_large_input_keeps_duplicates_together(contacts, monkeypatch):
-    monkeypatch.setattr(trainer, "_SAMPLE", 300)
+    monkeypatch.setattr(trainer, "_SAMPLE_SIZE", 300)
     monkeypatch.setattr(sampling, "_ROWS_AT_ONCE", 500)
     model = train(contacts[0], expect=3000)
     assert not model.summary.notes

@@ -4,6 +4,8 @@ import msgpack
 import pytest
 
 from blockboost.errors import BlockBoostError
+from blockboost.options import UniqueOptions
+from blockboost.unique.filtering import DuplicateFilter
 from blockboost_worker.messages.causes import Cause
 from tests.messages.decoding import DELETED, decode, decoder, outcomes
 from tests.messages.formats import envelope, message
@@ -30,6 +32,17 @@ def test_events_keyed_by_a_user_are_not_updates_of_each_other():
 
 def test_on_a_compacted_topic_without_ids_the_key_is_the_id():
     assert decode(message(NAME, "k"), message(None, "k"), compacted=True) == [("k", NAME), ("k", DELETED)]
+
+
+@pytest.mark.parametrize(
+    ("by", "kept"), [((), [True, False, False]), (("@key", "name"), [True, True, False])]
+)
+def test_a_key_that_is_the_id_tells_records_apart_only_if_it_is_named(by, kept):
+    messages, reader = [message(NAME, key) for key in "aba"], decoder(compacted=True)
+    records = reader.decode(messages).records
+    values = reader.values(messages, ["contacts"] * 3, list("aba"))
+    filtered = DuplicateFilter(UniqueOptions(unique_by=by)).apply(records.identities(), values)
+    assert filtered.unique.tolist() == kept
 
 
 def test_one_stray_id_does_not_condemn_a_topic_without_ids():

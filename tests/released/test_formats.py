@@ -46,8 +46,8 @@ def test_checkpoints_layouts_and_the_model_topic(stored):
         if data := read_whole(ENVELOPE, message.value()).checkpoint:
             if message.key() == b"resolver":
                 read_whole(RESOLVER_CHECKPOINT, data)
-            elif memory := read_whole(CHECKPOINT, data).position.memory:
-                read_whole(INPUT_MEMORY, memory)
+            elif saved := read_whole(CHECKPOINT, data).position.saved:
+                read_whole(INPUT_MEMORY, saved)
     assert [read_whole(LAYOUT, each.value()).shards for each in stored["shards.layouts"]] == [1, 2]
     formats = {b"model": PUBLICATION, b"activation": ACTIVATION}
     listed = [each for each in stored["shards.models"] if not each.key().startswith(b"chunk/")]
@@ -110,7 +110,7 @@ def test_the_resolvers_state(stored):
     loader = resolver_state.Loader(entities)
     loader.add(pa.array(latest), pa.array(latest.values(), pa.large_binary()))
     loader.finish(0)
-    written = resolver_state.to_values(entities, np.arange(len(latest)), loader.memory).to_pylist()
+    written = resolver_state.to_values(entities, np.arange(len(latest)), loader.saved).to_pylist()
     # Version 2 adds 32 bytes after the first 41. Pairs that have fallen since are not written again.
     assert [value[1:41] for value in written] == [value[1:41] for value in latest.values()]
     pairs = [

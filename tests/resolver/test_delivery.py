@@ -8,7 +8,7 @@ import random
 import signal
 import time
 
-from blockboost_worker.application.reshard import reshard
+from blockboost_worker.own_topics.reshard import reshard
 from blockboost_worker.settings.application import ReadingSettings
 from blockboost_worker.stream.hasher import Hasher
 from tests.resolver import expected

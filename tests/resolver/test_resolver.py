@@ -5,7 +5,7 @@ import json
 import pytest
 from confluent_kafka import TopicPartition, murmur2
 
-from blockboost_worker.resolver import loop, originals, pairs
+from blockboost_worker.resolver import input_messages as originals, loop, pairs
 from tests.kafka.broker import wait_for
 from tests.resolver import expected
 from tests.stream import traffic

@@ -7,8 +7,8 @@ import pytest
 
 import blockboost
 from blockboost_worker import cli
-from blockboost_worker.application.models import ModelTopic
 from blockboost_worker.demo import contacts
+from blockboost_worker.own_topics.models import ModelTopic
 from blockboost_worker.retraining.verdicts import read_verdicts
 from tests.messages.running import pairs, place, recall
 from tests.retraining.drift import drifted

@@ -35,7 +35,7 @@ def failures(active, candidate=None, verdicts=None, **settings):
     """The records have not changed, so the active model is also the control."""
     feedback = Feedback.of(verdicts or {}, [RECORDS])
     candidate = candidate or blockboost.train(
-        RECORDS, matches=feedback.lessons(True), non_matches=feedback.lessons(False)
+        RECORDS, matches=feedback.training_pairs(True), non_matches=feedback.training_pairs(False)
     )
     checks = gate.judge(active, candidate, active, [RECORDS], feedback, GateSettings(**settings))
     print(*checks, sep="\n")

@@ -7,9 +7,9 @@ import sys
 import threading
 from pathlib import Path
 
-from blockboost_worker.application.checkpoints import read_checkpoints
-from blockboost_worker.application.models import ModelTopic
 from blockboost_worker.kafka.application import Application
+from blockboost_worker.own_topics.checkpoints import read_checkpoints
+from blockboost_worker.own_topics.models import ModelTopic
 from blockboost_worker.settings.application import WorkerSettings
 from blockboost_worker.stored.ledger import decode_entry
 from blockboost_worker.stream.worker import Worker

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from blockboost_worker.application.reshard import reshard
+from blockboost_worker.own_topics.reshard import reshard
 from blockboost_worker.settings.application import ReadingSettings
 from blockboost_worker.stream.hasher import Hasher
 from tests.stream import traffic

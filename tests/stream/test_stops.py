@@ -163,7 +163,7 @@ def test_a_missing_input_or_model_and_strange_fields_are_named(deploy):
     assert "pass --model" in refusal(app, model=None)
     assert "train it with --link" in refusal(app, link="source")
     app.send([(None, {"id": str(row), "title": "A Book"}) for row in range(500)])
-    assert "none of the model's fields" in refusal(app)
+    assert "too few of the model's fields" in refusal(app)
     assert not app.state()
 
 

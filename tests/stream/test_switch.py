@@ -5,9 +5,9 @@ import signal
 import pytest
 
 import blockboost
-from blockboost_worker.application import models
-from blockboost_worker.application.models import ModelTopic
 from blockboost_worker.kafka.topics import ensure_topics, owned_topics
+from blockboost_worker.own_topics import models
+from blockboost_worker.own_topics.models import ModelTopic
 from blockboost_worker.runtime import metrics
 from tests.stream import traffic
 from tests.stream.replay import assert_exactly_once
@@ -62,7 +62,7 @@ def test_damaged_and_unfit_models_are_refused_and_the_old_goes_on(deploy, kafka,
         assert app.checkpoints()[0].refused[0] == other_model.id
 
         app.activate(blockboost.train(books))
-        app.wait_until(lambda checkpoint: "any of its fields" in str(checkpoint.refused), "a refusal")
+        app.wait_until(lambda checkpoint: "enough values for it" in str(checkpoint.refused), "a refusal")
         app.send(messages[1000:])
         worker.reach(app.sent)
     assert models_in_turn(app) == [model.id]

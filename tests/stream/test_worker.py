@@ -13,7 +13,7 @@ from confluent_kafka.admin import NewPartitions
 
 import blockboost
 from blockboost_worker import cli
-from blockboost_worker.application.state import read_live_records
+from blockboost_worker.own_topics.state import read_live_records
 from blockboost_worker.settings.application import WorkerSettings
 from blockboost_worker.stored.ledger import OUTCOMES
 from blockboost_worker.stream.worker import Worker

@@ -60,7 +60,7 @@ def test_any_mix_of_changes_restarts_and_expiries_follows_the_rule(rule, seed):
                 del times[id]
         if rng.random() < 0.02:
             known, old, duplicates = identities_of(times), duplicates, DuplicateFilter(options)
-            duplicates.kept.load(known, old.kept.memory_of(known), np.array(list(times.values())))
+            duplicates.kept.load(known, old.kept.saved_of(known), np.array(list(times.values())))
     assert dropped > 300
 
 

@@ -26,7 +26,7 @@ COMMANDS = {
     "hasher": "encode records into the journal that shards read",
     "resolver": "turn the pairs into entity ids and a topic without duplicates",
     "reshard": "change the number of shards",
-    "retrain": "train on the live records, and activate the model if it is better",
+    "retrain": "train on the live records, and activate the model if it passes the gate",
     "model": "list, activate or roll back an application's models",
 }
 

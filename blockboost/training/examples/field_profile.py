@@ -57,7 +57,7 @@ class FieldProfile:
         return Model(Parts(vocabulary=vocabulary, words=dealt, plan=plan, link=self._link, delta=2))
 
     def _first_weights(self) -> tuple[np.ndarray, np.ndarray]:
-        """Corruptions against far neighbours, which are alike only in what does not identify a record."""
+        """First view weights: corrupted copies are the matches, and distant neighbours the non-matches."""
         easy = [Examples(self.made_up_by_view, True, 1), Examples(self.random_by_view, False, 0.2)]
         pool = self._sample.slice(0, 15_000)
         anchors = pool.slice(0, 800)
@@ -75,7 +75,7 @@ class FieldProfile:
         )
 
     def _with_whole_record(self, weights: np.ndarray, share: float) -> np.ndarray:
-        """Corruptions misjudge real noise, which also moves text from field to field."""
+        """Give `share` of the weight to views of the whole record: real errors move text between fields."""
         widest = max(view.last - view.first for view in self.views)
         whole = np.array(
             [view.last - view.first == widest and "trigrams" in view.tokeniser for view in self.views]

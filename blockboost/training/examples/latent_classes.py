@@ -106,7 +106,7 @@ def _related_classes(mixture: _Mixture, chance: np.ndarray, is_date: np.ndarray)
 def sharpen(
     by_field: np.ndarray, probability: np.ndarray, weights: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """Let classes of matches and of non-matches compete for the pairs that one distance leaves in doubt."""
+    """Refine each pair's match probability by which of its fields agree."""
     if probability @ weights < 30:
         return probability
     # Strangers are so many that their small shares could add up to a class of matches.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from blockboost.training.examples.closeness import closeness_of, find_knee, inside, knee_holding
+from blockboost.training.examples.closeness import find_knee, inside, knee_holding, relative_distances
 from blockboost.training.examples.latent_classes import relatives
 from blockboost.training.examples.pair_set import PairSet
 from blockboost.training.examples.training_sample import TrainingSample
@@ -29,8 +29,8 @@ class MinedMatches:
     def _mine(self, link: bool) -> None:
         data, profile, by_view = self._data, self._data.profile, self._data.near_by_view
         fields = len(profile.fields)
-        closeness = closeness_of(weighted_distance(by_view, self.weights), data.near.left)
-        self.close = inside(closeness, find_knee(closeness, data.anchors, link))
+        ratios = relative_distances(weighted_distance(by_view, self.weights), data.near.left)
+        self.close = inside(ratios, find_knee(ratios, data.anchors, link))
         known = data.labelled_by_view[data.label_is_match, :fields]
         by_field, by_chance = by_view[:, :fields], profile.random_by_view[:, :fields]
         related = relatives(profile.fields, by_field, self.close, by_chance, known, self._rng)
@@ -40,8 +40,8 @@ class MinedMatches:
         count = self.match.sum()
         for _ in range(_ROUNDS):
             self.weights = boost(self._examples())
-            closeness = closeness_of(weighted_distance(by_view, self.weights), data.near.left)
-            self.match = eligible * inside(closeness, knee_holding(count, closeness, eligible))
+            ratios = relative_distances(weighted_distance(by_view, self.weights), data.near.left)
+            self.match = eligible * inside(ratios, knee_holding(count, ratios, eligible))
         self.close = np.maximum(self.match, self.close * (1 - eligible))
         self.examples = self._examples()
 

@@ -30,7 +30,7 @@ class Sample:
     positions: np.ndarray  # in the input
     total: int
     named: Records  # the records that labels name
-    leading: Records  # the first of the input, in order: a uniform sample parts an event from its retry
+    leading: Records  # the input's first records, in order: a random sample would miss the retries
 
     def in_order(self) -> Records:
         """The leading records, and then those of the sample that come later."""

@@ -161,7 +161,7 @@ def weigh_tokens(fields: list[Field], views: list[View], sample: Records) -> Voc
     some = FeatureHasher(vocabulary).run(sample.slice(0, 2000))
     # A value that one record in 500 has, or the like, is the least that singles a record out.
     least_evidence = min(
-        WEIGHT_PER_NAT * min(math.log(500), 0.7 * math.log(count + 1)), np.median(some.evidence) / 2
+        WEIGHT_PER_NAT * min(math.log(500), 0.7 * math.log(count + 1)), np.median(some.value_weight) / 2
     )
     usual = np.median(np.count_nonzero(some.values, axis=1))
     return vocabulary.model_copy(

@@ -52,10 +52,8 @@ def with_word_vectors(vocabulary: Vocabulary, source: str, sample: Records) -> V
 def _words_of(texts: list[str]) -> Hashed:
     """The hashes of each text's words."""
     column = arrow.from_texts(texts)
-    hasher = FeatureHasher(
-        Vocabulary(fields=(Field(name="text", kind="text"),)),
-        views=[View(tokeniser="words", first=0, last=0)],
-    )
+    vocabulary = Vocabulary(fields=(Field(name="text", kind="text"),))
+    hasher = FeatureHasher(vocabulary, views=[View(tokeniser="words", first=0, last=0)])
     hashed = hasher.run(Records(column, {"text": column}), tokens=True)
     has_value = hashed.token_counts > 0  # the hash of the whole value comes first
     starts = (np.cumsum(hashed.token_counts) - hashed.token_counts)[has_value]

@@ -13,13 +13,13 @@ from blockboost.model.scorer import sigmoid
 from blockboost.model_file.parts import Block, View, Word
 
 # A missing value is not agreement. Any milder, and sparse records pair on one shared surname.
-MISSING = 0.95
+MISSING_DISTANCE = 0.95
 _RIDGE = 2e-4
 _PASSES, _ROUNDS_PER_PASS = 7, 150
 
 
 def weighted_distance(by_view: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return np.asarray(np.nan_to_num(by_view, nan=MISSING) @ weights.astype(np.float32))
+    return np.asarray(np.nan_to_num(by_view, nan=MISSING_DISTANCE) @ weights.astype(np.float32))
 
 
 class Examples(NamedTuple):
@@ -38,7 +38,7 @@ def boost(examples: Sequence[Examples], allowed: np.ndarray | None = None) -> np
     importance = np.repeat([sort.importance / max(1, len(sort.by_view)) for sort in examples], counts)
     views = by_view.shape[1]
     chosen = np.arange(views) if allowed is None else np.flatnonzero(allowed)
-    learners = 1 - np.nan_to_num(by_view[:, chosen], nan=MISSING)
+    learners = 1 - np.nan_to_num(by_view[:, chosen], nan=MISSING_DISTANCE)
     importance = importance / importance.sum()
     steps, intercept = np.zeros(learners.shape[1]), 0.0
     for _ in range(_PASSES):
@@ -87,13 +87,9 @@ def to_words(
     noise = weights**2 / [4 if view.tokeniser == "value" else 1 for view in views]
     for _ in range(words - counts.sum()):
         counts[np.argmax(np.where(kept, noise / np.maximum(1, counts * (counts + 1)), -1))] += 1
-    dealt = [
-        Word(
-            block=Block(view=view, seed=2000 + (seed * 64 + number) % 2**30),
-            weight=round(2**14 * share / count),
-            missing=MISSING / 2,
-        )
-        for view, share, count in zip(views, weights, counts.tolist(), strict=True)
-        for number in range(count)
-    ]
+    dealt = []
+    for view, share, count in zip(views, weights, counts.tolist(), strict=True):
+        for number in range(count):
+            block = Block(view=view, seed=2000 + (seed * 64 + number) % 2**30)
+            dealt.append(Word(block=block, weight=round(2**14 * share / count), missing=MISSING_DISTANCE / 2))
     return tuple(sorted(dealt, key=lambda word: -word.weight))

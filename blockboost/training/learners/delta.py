@@ -9,8 +9,8 @@ from blockboost.options import TrainingOptions
 
 _GRID = np.linspace(0, 1, 501)
 _BUDGET = 1.8  # pairs per record
-_SPARE = 0.3  # non-matches per record that even many matches leave room for
-_COUNTABLE = 0.25  # strangers per anchor, below which they cannot be told from stray matches
+_SPARE = 0.3  # non-matches per record that are allowed even past the budget
+_COUNTABLE = 0.25  # strangers per anchor, below which their count is extrapolated
 
 
 @dataclass(frozen=True)

@@ -137,7 +137,7 @@ class Planner:
     def _fresh_symbols(self, recipe: Recipe, unused: list[list[int]]) -> tuple[list[int], int]:
         """Symbols that no other substring has, and their collisions.
 
-        Under some seeds a token that most records have wins the race, so a few sets are tried.
+        Under some seeds a token that most records have is the minimum, so a few sets are tried.
         """
         tries = []
         for attempt in range(3):

@@ -28,7 +28,7 @@ class Settings(FileModelSettings):
 def run(settings: Settings) -> None:
     from blockboost.evaluation import evaluate
     from blockboost_worker.display.terminal import console, facts
-    from blockboost_worker.files.matches import read_labels
+    from blockboost_worker.files.labels import read_labels
     from blockboost_worker.files.modelling import model_for
     from blockboost_worker.files.output import check_destination, replacing
     from blockboost_worker.files.records import RecordFile

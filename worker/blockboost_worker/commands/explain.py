@@ -63,9 +63,9 @@ def _find(file: "RecordFile", names: list[str]) -> list["Records"]:
                 found[name][identity] = candidates.take([row])
     for name, records in found.items():
         if not records:
-            raise file.source.error(f"no record has the id {name}")
+            raise file.input.error(f"no record has the id {name}")
         if len(records) > 1:
-            raise file.source.error(
+            raise file.input.error(
                 f"{len(records)} records have the id {name}; write SOURCE:ID or SCOPE:SOURCE:ID"
             )
     return [record for records in found.values() for record in records.values()]

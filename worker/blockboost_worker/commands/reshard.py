@@ -12,8 +12,8 @@ class Settings(ApplicationSettings):
 
 
 def run(settings: Settings) -> None:
-    from blockboost_worker.application.reshard import reshard
     from blockboost_worker.kafka.application import Application
+    from blockboost_worker.own_topics.reshard import reshard
 
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     reshard(Application(settings), settings.shards)

@@ -87,16 +87,16 @@ def _key(message: Message) -> str:
 def embedded_pipeline(model: Model) -> Iterator[Pipeline]:
     broker = Producer({"test.mock.num.brokers": 1, "log_level": 2})
     (node,) = broker.list_topics(_INPUT, _TIMEOUT_SECONDS).brokers.values()
-    place = {"bootstrap": f"{node.host}:{node.port}", "input": [_INPUT], "output": _OUTPUT}
+    connection = {"bootstrap": f"{node.host}:{node.port}", "input": [_INPUT], "output": _OUTPUT}
     with ExitStack() as stack:
         path = Path(stack.enter_context(TemporaryDirectory())) / "demo.model"
         model.save(path)
-        settings = WorkerSettings.from_layers(place, {"model": path})
+        settings = WorkerSettings.from_layers(connection, {"model": path})
         app, topics = Application(settings, embedded=True), (_OUTPUT, _ENTITIES, _UNIQUE)
         ensure_topics(app, list(map(TopicSpec, topics)))
         readers = {topic: stack.enter_context(TopicReader(app, topic)) for topic in topics}
         stop, threads = threading.Event(), stack.enter_context(ThreadPoolExecutor(2))
         stack.callback(stop.set)
-        answers = ResolverSettings.from_layers(place, {"entities": _ENTITIES, "unique": _UNIQUE})
+        answers = ResolverSettings.from_layers(connection, {"entities": _ENTITIES, "unique": _UNIQUE})
         worker, resolver = Worker(settings, stop, embedded=True), ResolverLoop(answers, stop, embedded=True)
         yield Pipeline(resolver, [threads.submit(worker.run), threads.submit(resolver.run)], readers)

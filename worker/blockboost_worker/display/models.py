@@ -8,7 +8,6 @@ from rich.console import Console
 
 from blockboost import Deduplicator, Model, Records
 from blockboost.model.bounds import bounds
-from blockboost.records.batch import SEPARATOR
 from blockboost_worker.display.terminal import facts, heading, plain, side_by_side, size, table
 
 _BORDERLINE_PAIRS = 3
@@ -82,16 +81,16 @@ def show_borderline_pairs(out: Console, model: Model, batches: Iterable[Records]
     first: list[Records] = []
     first.extend(takewhile(lambda _: sum(map(len, first)) < _BORDERLINE_RECORDS, batches))
     records = Records.concat(first)
-    found = Deduplicator(model).add(records).to_arrow()
+    found = (pairs := Deduplicator(model).add(records)).to_arrow()
     if not len(found):
         return
-    row_of = {identity: row for row, identity in enumerate(records.identities().to_pylist())}
     out.print(heading("Borderline pairs"))
     doubts = np.abs(found["probability"].to_numpy() - 0.5)
-    for pair in found.take(np.argsort(doubts, stable=True)[:_BORDERLINE_PAIRS]).to_pylist():
-        left, right = (
-            records.take([row_of[SEPARATOR.join((pair["scope"], pair[f"{side}_source"], pair[side]))]])
-            for side in ("left", "right")
+    for row in np.argsort(doubts, stable=True)[:_BORDERLINE_PAIRS].tolist():
+        named = pairs.changes.left[row].as_py(), pairs.identities[int(pairs.changes.rows[row])].as_py()
+        (left, right), (pair,) = (
+            map(records.take, records.rows_of([named]).T),
+            found.slice(row, 1).to_pylist(),
         )
         out.print(f"\n distance {pair['distance']:.2f}, probability {pair['probability']:.2f}")
         out.print(side_by_side(left, right, pair["evidence"]))

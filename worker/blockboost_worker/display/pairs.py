@@ -19,7 +19,7 @@ def show_pair(out: Console, model: Model, left: Records, right: Records) -> None
         for field, distance in zip(fields, comparison.field_distance[0], strict=True)
     }
     out.print(side_by_side(left, right, evidence, distances))
-    out.print(heading(_verdict(model, Records.concat([left, right]), comparison)))
+    out.print(heading(_conclusion(model, Records.concat([left, right]), comparison)))
     measures = {
         "distance": f"{comparison.distance[0]:.3f} (δ is {model.delta:.3f})",
         "probability": f"{comparison.probability[0]:.3f}",
@@ -31,7 +31,7 @@ def show_pair(out: Console, model: Model, left: Records, right: Records) -> None
     out.print(facts(measures))
 
 
-def _verdict(model: Model, both: Records, comparison: Comparison) -> str:
+def _conclusion(model: Model, both: Records, comparison: Comparison) -> str:
     """The index itself decides whether they pair. The rest only finds the reason."""
     if len(Deduplicator(model).add(both)):
         return f"They pair, unless the later record has {model.top:,} nearer ones."
@@ -41,7 +41,7 @@ def _verdict(model: Model, both: Records, comparison: Comparison) -> str:
         reason = "they are in different scopes"
     elif model.link and sources[0] == sources[1]:
         reason = "they are from the same source"
-    elif not model.has_evidence(model.encode(both)).all():
+    elif not model.can_pair(model.encode(both)).all():
         reason = "one of them has too few values to match anything"
     elif comparison.distance[0] > model.delta:
         reason = "their distance is more than δ"

@@ -54,10 +54,9 @@ def side_by_side(
     """Two single records, a field per row, with what each field says about them."""
     ids = [f"id {records.ids[0].as_py()}" for records in (left, right)]
     result = table("field", *ids, "evidence", *["distance"] * bool(distances), numbers=(4,))
-    for field, verdict in evidence.items():
+    for field, said in evidence.items():
         cells = [
-            plain(text, _EVIDENCE_STYLES[verdict])
-            for text in (_value(left, field), _value(right, field), verdict)
+            plain(text, _EVIDENCE_STYLES[said]) for text in (_value(left, field), _value(right, field), said)
         ]
         result.add_row(plain(field), *cells, *([distances[field]] if distances else []))
     return result

@@ -1,1 +1,1 @@
-"""Reading records from everyday files, and writing results to CSV."""
+"""Reads files of records, runs them through a model, and writes the results."""

@@ -64,7 +64,7 @@ def _probe(index: Index, encoded: Iterator[tuple[FileBatch, np.ndarray]]) -> Ite
         # An event's id returns with its retries. Among things, it more often means two exports in one file.
         updates = np.flatnonzero(changes.outcomes == Outcome.UPDATED)
         if len(updates) and index.model.summary.treated_as == "things":
-            raise batch.file.source.error(
+            raise batch.file.input.error(
                 f"record {batch.first_row + updates[0] + 1:,} has the id "
                 f"{batch.records.ids[updates[0]].as_py()!r} of an earlier, different record; "
                 "name a unique column with --id, or number the rows with --id ''"

@@ -7,7 +7,7 @@ from pathlib import Path
 import blockboost
 from blockboost import BlockBoostError, Model, Records, TrainingOptions
 from blockboost.options import Progress
-from blockboost_worker.files.matches import read_labels
+from blockboost_worker.files.labels import read_labels
 from blockboost_worker.files.records import RecordFile
 from blockboost_worker.settings.files import FileModelSettings, FileSettings
 
@@ -20,7 +20,7 @@ def model_for(
     if settings.model is None:
         size = sum(map(len, file.batches(progress, "Counting")))
         if not size:
-            raise file.source.error("there are no records in it")
+            raise file.input.error("there are no records in it")
         return train(file.batches, settings.options(expect=settings.expect or size), labels, progress)
     model = Model.load(settings.model)
     fit_to_file(model, file, settings)
@@ -43,7 +43,7 @@ def fit_to_file(model: Model, file: RecordFile, settings: FileSettings) -> None:
     file.expect_fields(model.field_names)
     for field in model.fields:
         if field.kind == "date" and _are_serial_numbers(file.first_values(field.name)):
-            raise file.source.error(
+            raise file.input.error(
                 f"{field.name} holds a spreadsheet's serial numbers, and the model expects dates; "
                 "format the column as dates and save it again"
             )

@@ -36,7 +36,7 @@ class RecordFile:
     """Every value is text, so leading zeros survive. It can be read any number of times."""
 
     def __init__(self, path: Path, settings: FileSettings | None = None) -> None:
-        self.source = InputFile(path, settings.encoding if settings else None)
+        self.input = InputFile(path, settings.encoding if settings else None)
         self.settings = settings or FileSettings()
         self._renames: dict[str, str] = {}
 
@@ -93,7 +93,7 @@ class RecordFile:
         for chunk in self.chunks():
             if count := len(chunk.table):
                 if progress:
-                    progress(stage, done + count, round((done + count) / (self.source.share_read or 1)))
+                    progress(stage, done + count, round((done + count) / (self.input.share_read or 1)))
                 yield done, chunk
                 done += count
 
@@ -111,7 +111,7 @@ class RecordFile:
         try:
             return Records.from_columns(known, rows, roles[0] or "", roles[1], roles[2], first_row)
         except BlockBoostError as error:
-            raise self.source.error(
+            raise self.input.error(
                 f"{error}; name another column with --id, or number the rows with --id ''"
             ) from None
 
@@ -124,13 +124,11 @@ class RecordFile:
         ]
         absent = ", ".join(lacking)
         if self.names and len(lacking) == len(found):
-            raise self.source.error(
+            raise self.input.error(
                 f"it has none of the model's fields ({absent}), only {', '.join(self.names)}"
             )
         if self.names and absent:
-            self.source.note(
-                f"the model's fields {absent} are not in its first records, and count as missing"
-            )
+            self.input.note(f"the model's fields {absent} are not in its first records, and count as missing")
 
     def _column_like(self, name: str) -> str | None:
         def letters(text: str) -> str:
@@ -144,12 +142,12 @@ class RecordFile:
             return None
         found = self._column_like(name)
         if found is None:
-            raise self.source.error(f"{flag} names {name}, but the columns are {', '.join(self.names)}")
+            raise self.input.error(f"{flag} names {name}, but the columns are {', '.join(self.names)}")
         return found
 
     @cached_property
     def format(self) -> Literal["parquet", "json", "csv"]:
-        source = self.source
+        source = self.input
         for magic, problem in _OTHER_MAGIC.items():
             if source.head.startswith(magic):
                 raise source.error(f"this is {problem}")
@@ -163,27 +161,27 @@ class RecordFile:
         if self.format == "parquet":
             from blockboost_worker.files.parquet import read_parquet
 
-            return map(Chunk, read_parquet(self.source))
+            return map(Chunk, read_parquet(self.input))
         if self.format == "json":
             from blockboost_worker.files.json_lines import read_json_array, read_json_lines
 
-            return (read_json_array if self._start.startswith("[") else read_json_lines)(self.source)
-        return map(Chunk, read_delimited(self.source, self._layout))
+            return (read_json_array if self._start.startswith("[") else read_json_lines)(self.input)
+        return map(Chunk, read_delimited(self.input, self._layout))
 
     @cached_property
     def _start(self) -> str:
-        return self.source.head[:_START_BYTES].decode(self.source.encoding, "ignore").lstrip()
+        return self.input.head[:_START_BYTES].decode(self.input.encoding, "ignore").lstrip()
 
     @cached_property
     def _layout(self) -> CsvLayout:
-        return find_layout(self.source, self.settings.separator, self.settings.header_line)
+        return find_layout(self.input, self.settings.separator, self.settings.header_line)
 
     @contextmanager
     def _named_in_errors(self) -> Iterator[None]:
         try:
             yield
         except BlockBoostError as error:
-            raise self.source.error(str(error)) from None
+            raise self.input.error(str(error)) from None
 
 
 def _trimmed(columns: Columns, name: str, rows: int) -> pa.Array:

@@ -121,7 +121,7 @@ def _common_schema(file: RecordFile) -> pa.Schema | None:
         schema = pa.unify_schemas(schemas or [pa.schema([])], promote_options="permissive")
         pq.write_table(schema.empty_table(), pa.BufferOutputStream())
     except _CONVERSION_ERRORS:
-        file.source.note(
+        file.input.note(
             "a field has values of several types or is always {}, so the Parquet output is flat text"
         )
         return None

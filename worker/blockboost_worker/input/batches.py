@@ -41,7 +41,7 @@ def _after(frame: Frame, position: Position, settings: WorkerSettings) -> Positi
     return msgspec.structs.replace(advanced, memory=frame.memory)
 
 
-class InputSource:
+class InputBatches:
     def __init__(
         self, app: Application, settings: WorkerSettings, layout: Layout, model: Model, position: Position
     ) -> None:
@@ -69,7 +69,7 @@ class InputSource:
         }
 
 
-class JournalSource:
+class JournalBatches:
     """Positions depend on the journal alone, so the watermark moves at the same places in every shard."""
 
     def __init__(self, app: Application, settings: WorkerSettings, position: Position) -> None:

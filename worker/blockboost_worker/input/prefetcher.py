@@ -4,7 +4,7 @@ import contextlib
 import queue
 import threading
 
-from blockboost_worker.input.batches import Batch, InputSource, JournalSource
+from blockboost_worker.input.batches import Batch, InputBatches, JournalBatches
 from blockboost_worker.kafka.reader import commit_offsets
 from blockboost_worker.runtime import metrics
 from blockboost_worker.runtime.timers import Every, ProgressReport
@@ -16,14 +16,14 @@ _CLOSE_SECONDS = 5.0
 class Prefetcher:
     """Keeps one batch ready. While the worker is busy, messages gather and the next batch grows."""
 
-    def __init__(self, source: InputSource | JournalSource) -> None:
+    def __init__(self, source: InputBatches | JournalBatches) -> None:
         self._source = source
         self._batches: queue.Queue[Batch | BaseException | None] = queue.Queue(1)
         self._closed = threading.Event()
         self._committed: Position | None = None
         self._sent_to_group: Position | None = None
         self._messages = 0
-        self._report = ProgressReport("Catching up" if isinstance(source, InputSource) else "Reading frames")
+        self._report = ProgressReport("Catching up" if isinstance(source, InputBatches) else "Reading frames")
         self._every_second = Every(1)
         self._thread = threading.Thread(target=self._run, name="reader", daemon=True)
         self._thread.start()
@@ -53,7 +53,7 @@ class Prefetcher:
         try:
             while not self._closed.is_set():
                 for batch in self._source.poll():
-                    direct = isinstance(self._source, InputSource)
+                    direct = isinstance(self._source, InputBatches)
                     self._messages = (
                         self._messages + len(batch.frame) if direct else batch.position.journal_offset
                     )

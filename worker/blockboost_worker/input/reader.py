@@ -46,7 +46,10 @@ class InputReader:
         self.model = model
         """Only its fields are decoded into columns. Any thread may change it."""
         self._topic_ids = app.cluster.ids(settings.input)
-        self._refuse_recreated(position.topic_ids, settings.accept_input_loss)
+        if not settings.accept_input_loss:
+            self._refuse_recreated(
+                {topic: id for topic, id in position.topic_ids.items() if topic in settings.input}
+            )
         self.start = position.with_topic_ids(self._topic_ids)
         self._row_reader = RowReader(
             settings, app.cluster.compacted(settings.input), position.memory, app.pause
@@ -58,7 +61,7 @@ class InputReader:
         self._unannounced: set[Place] = set()
         self._at_end_since: dict[Place, float] = {}
         self._idle: set[Place] = set()
-        self.consumer: Consumer = app.consumer(pace={"session.timeout.ms": 10_000})
+        self.consumer: Consumer = app.consumer(tuning={"session.timeout.ms": 10_000})
         for topic in settings.input:
             fetch_metadata(self.consumer, topic)
 
@@ -133,7 +136,7 @@ class InputReader:
         for place in sorted({*reached, *moved, *fell_idle, *self._unannounced}):
             start = self.offsets[place]
             end, newest = reached.get(place, (start, None))
-            # The end of a partition may lie past its last message, behind markers or aborted messages.
+            # The end of a partition may lie past its last message, behind commits or aborted messages.
             self.offsets[place] = max(end, ends.get(place, end))
             spans.append(Span(*place, start, self.offsets[place], newest, place in self._idle))
         self._unannounced.clear()
@@ -170,18 +173,17 @@ class InputReader:
 
     def _check_topics(self) -> None:
         places = self._app.cluster.places(self._settings.input)
-        self._refuse_recreated(self._app.cluster.ids(self._settings.input), accepted=False)
+        self._refuse_recreated(self._topic_ids)
         if self._assign_all and len(places) > len(self.offsets):
             log.info("Reading %d new input partitions", len(places) - len(self.offsets))
             self.assign({place: self.offsets.get(place, OFFSET_BEGINNING) for place in places})
 
-    def _refuse_recreated(self, topic_ids: Mapping[str, str], accepted: bool) -> None:
-        for topic, present in self._topic_ids.items():
-            if topic_ids.get(topic, present) != present and not accepted:
-                raise BlockBoostError(
-                    f"the topic {topic} was deleted and made again: pass --accept-input-loss once to read "
-                    "the new one from its beginning, or start a new application with another --name"
-                )
+    def _refuse_recreated(self, topic_ids: Mapping[str, str]) -> None:
+        for topic in self._app.cluster.recreated(topic_ids) if topic_ids else ():
+            raise BlockBoostError(
+                f"the topic {topic} was deleted and made again: pass --accept-input-loss once to read "
+                "the new one from its beginning, or start a new application with another --name"
+            )
 
 
 def _reached(rows: pa.RecordBatch, timely: np.ndarray) -> dict[Place, tuple[int, int | None]]:

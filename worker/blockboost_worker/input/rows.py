@@ -54,17 +54,10 @@ class RowReader:
         # A time in the future would expire everything else, and its own record never.
         now = int(time.time() * 1000)
         timely = decoded.times <= now + _CLOCK_SKEW_MS
-        columns = [
-            self._topics.take(decoded.topics),
-            decoded.partitions.astype(np.int32),
-            decoded.offsets,
-            identities,
-            np.where(timely, decoded.times, now),
-            decoded.deletes & good,
-            causes,
-            pa.array(payloads, pa.large_binary()),
-        ]
-        return pa.record_batch(columns, ROWS), decoded.records, good & timely & (decoded.times > 0)
+        origins = [self._topics.take(decoded.topics), decoded.partitions, decoded.offsets]
+        contents = [decoded.deletes & good, causes, pa.array(payloads, pa.large_binary())]
+        rows = pa.record_batch([*origins, identities, np.where(timely, decoded.times, now), *contents], ROWS)
+        return rows, decoded.records, good & timely & (decoded.times > 0)
 
     def _stop_if_mostly_bad(self, messages: list[Message], dead: dict[int, Cause]) -> None:
         memory = self._memory

@@ -50,8 +50,8 @@ class Application:
         self.stop, self.embedded = stop or threading.Event(), embedded
         self.cluster = Cluster(settings, self.pause, embedded)
 
-    def consumer(self, group: str | None = None, pace: dict[str, Any] | None = None) -> Consumer:
-        return new_consumer(self.settings, group or self.name, pace or {})
+    def consumer(self, group: str | None = None, tuning: dict[str, Any] | None = None) -> Consumer:
+        return new_consumer(self.settings, group or self.name, tuning or {})
 
     def producer(self, transactional_id: str | None = None, seconds: int = TRANSACTION_SECONDS) -> Producer:
         return new_producer(self.settings, transactional_id, seconds, creates_topics=self.embedded)

@@ -11,7 +11,7 @@ from confluent_kafka.admin import ConfigResource, OffsetSpec, ResourceType
 
 from blockboost import BlockBoostError
 from blockboost_worker.kafka.connection import REQUEST_SECONDS, connect
-from blockboost_worker.kafka.retries import refuse_if_permanent, retry
+from blockboost_worker.kafka.outages import refuse_if_permanent, retry
 from blockboost_worker.runtime.health import HEALTH
 from blockboost_worker.settings.connection import ConnectionSettings
 from blockboost_worker.stored.position import Place

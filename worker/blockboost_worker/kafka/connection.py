@@ -15,15 +15,15 @@ CONNECT_SECONDS = 10
 
 REQUEST_SECONDS = 5.0
 TRANSACTION_SECONDS = 30
-# A user's own librdkafka settings can replace those of pace, but never those that the guarantees rest on.
-_PACE = {"reconnect.backoff.max.ms": 1000, "retry.backoff.ms": 1, "retry.backoff.max.ms": 200}
-_CONSUMER_PACE = {
+# A user's own librdkafka settings can replace the tuning, but never the settings that the guarantees rest on.
+_TUNING = {"reconnect.backoff.max.ms": 1000, "retry.backoff.ms": 1, "retry.backoff.max.ms": 200}
+_CONSUMER_TUNING = {
     "fetch.queue.backoff.ms": 10,
     "fetch.wait.max.ms": 50,
     "fetch.error.backoff.ms": 50,
     "topic.metadata.refresh.interval.ms": 10_000,
 }
-_PRODUCER_PACE = {"linger.ms": 1, "queue.buffering.max.messages": 1_000_000, "batch.num.messages": 100_000}
+_PRODUCER_TUNING = {"linger.ms": 1, "queue.buffering.max.messages": 1_000_000, "batch.num.messages": 100_000}
 _CONSUMER_GUARANTEES = {
     "enable.auto.commit": False,
     "enable.auto.offset.store": False,
@@ -42,22 +42,27 @@ def client_config(settings: ConnectionSettings) -> dict[str, Any]:
     return defaults | passed | {"bootstrap.servers": settings.bootstrap}
 
 
-def new_consumer(settings: ConnectionSettings, group: str, pace: dict[str, Any]) -> Consumer:
+def new_consumer(settings: ConnectionSettings, group: str, tuning: dict[str, Any]) -> Consumer:
     return Consumer(
-        _PACE | _CONSUMER_PACE | pace | client_config(settings) | _CONSUMER_GUARANTEES | {"group.id": group}
+        _TUNING
+        | _CONSUMER_TUNING
+        | tuning
+        | client_config(settings)
+        | _CONSUMER_GUARANTEES
+        | {"group.id": group}
     )
 
 
 def new_producer(
     settings: ConnectionSettings, transactional_id: str | None, transaction_seconds: int, creates_topics: bool
 ) -> Producer:
-    pace: dict[str, Any] = _PACE | _PRODUCER_PACE
+    tuning: dict[str, Any] = _TUNING | _PRODUCER_TUNING
     fixed: dict[str, Any] = {"enable.idempotence": True, "allow.auto.create.topics": creates_topics}
     if transactional_id:
-        # A commit sends at once, so lingering only makes it one request for each partition.
-        pace |= {"transaction.timeout.ms": 1000 * transaction_seconds, "linger.ms": 500}
+        # A commit flushes at once, so a long linger adds no delay and gives one request per partition.
+        tuning |= {"transaction.timeout.ms": 1000 * transaction_seconds, "linger.ms": 500}
         fixed |= {"transactional.id": transactional_id}
-    return Producer(pace | client_config(settings) | fixed)
+    return Producer(tuning | client_config(settings) | fixed)
 
 
 def connect(settings: ConnectionSettings) -> AdminClient:

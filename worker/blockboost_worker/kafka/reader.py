@@ -9,7 +9,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Message, Top
 from blockboost import BlockBoostError
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.connection import fetch_metadata
-from blockboost_worker.kafka.retries import refuse_if_permanent
+from blockboost_worker.kafka.outages import refuse_if_permanent
 from blockboost_worker.runtime.timers import ProgressReport
 from blockboost_worker.stored.position import Place
 
@@ -116,7 +116,7 @@ class TopicReader:
                 yield messages
 
     def remaining(self, ends: Mapping[int, int]) -> int:
-        """Offsets still to pass before `ends`. Markers and compaction make it more than the messages."""
+        """Offsets still to pass before `ends`. Transactions and compaction leave some without a message."""
         return sum(max(0, end - max(0, self.offsets[partition])) for partition, end in ends.items())
 
     def _assignment(self) -> list[TopicPartition]:

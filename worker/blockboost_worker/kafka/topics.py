@@ -106,7 +106,7 @@ def _policy(spec: TopicSpec) -> str:
 
 
 def _erasing_config(spec: TopicSpec, erasure_ms: int) -> dict[str, int]:
-    """The last quarter of the delay is left for the barrier that rolls a segment, and for the cleaner."""
+    """The last quarter of the delay is left for the write that rolls a segment, and for the cleaner."""
     if not spec.holds_values:
         return {}
     age = "max.compaction.lag.ms" if spec.compacted else "retention.ms"

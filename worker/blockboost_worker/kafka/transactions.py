@@ -18,8 +18,8 @@ from confluent_kafka import KafkaError, KafkaException
 from blockboost import BlockBoostError
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.connection import REQUEST_SECONDS, TRANSACTION_SECONDS
+from blockboost_worker.kafka.outages import refuse_if_permanent
 from blockboost_worker.kafka.reader import LatestValues
-from blockboost_worker.kafka.retries import refuse_if_permanent
 from blockboost_worker.kafka.writes import Write, produce
 from blockboost_worker.runtime import metrics
 from blockboost_worker.runtime.service import Stopped

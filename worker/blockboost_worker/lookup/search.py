@@ -8,10 +8,11 @@ import msgspec
 from blockboost import BlockBoostError, Pairs
 from blockboost.kernels import arrow
 from blockboost.records.batch import identities_of
-from blockboost.records.flattening import Fields, as_text
+from blockboost.records.flattening import Fields
 from blockboost.records.payloads import to_payload
-from blockboost_worker.messages.causes import BadMessage
-from blockboost_worker.messages.fields import MAX_FIELDS, fields_of, rename
+from blockboost_worker.messages.causes import BadMessage, Cause
+from blockboost_worker.messages.fields import MAX_MESSAGE_FIELDS, fields_of, rename
+from blockboost_worker.messages.reader import take_part
 from blockboost_worker.settings.messages import MessageSettings
 from blockboost_worker.stored.frame import records_from_payloads
 from blockboost_worker.stream.engine import Engine
@@ -33,8 +34,8 @@ class Query:
             fields = fields_of(msgspec.json.decode(body))
         except (ValueError, RecursionError, BadMessage):
             raise BlockBoostError("the body must be one JSON object, nested at most 32 deep") from None
-        if len(fields) > MAX_FIELDS:
-            raise BlockBoostError(f"a record has at most {MAX_FIELDS} fields")
+        if len(fields) > MAX_MESSAGE_FIELDS:
+            raise BlockBoostError(f"a record has at most {MAX_MESSAGE_FIELDS} fields")
         rename(fields, settings.renames_for(topic))
         scope = _required(fields, settings.scope)
         source = _required(fields, settings.link) or (topic if settings.across else "")
@@ -60,7 +61,7 @@ class Query:
 
 
 def _required(fields: Fields, name: str | None) -> str:
-    text = as_text(fields.pop(name, None)) if name else ""
-    if name and not text:
-        raise BlockBoostError(f"the record needs the field {name}")
-    return text
+    try:
+        return take_part(fields, name, Cause.NO_SCOPE) if name else ""
+    except BadMessage:
+        raise BlockBoostError(f"the record needs the field {name}") from None

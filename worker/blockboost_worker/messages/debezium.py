@@ -25,12 +25,12 @@ def is_envelope(document: Any) -> bool:
     )
 
 
-def open_envelope(envelope: dict[str, Any], exact: bool) -> tuple[str, Fields]:
+def open_envelope(envelope: dict[str, Any], lossless: bool) -> tuple[str, Fields]:
     """The operation, and the row after it or, for a delete, what is known of the row before it."""
     operation = envelope["op"]
     if operation in _WRITES:
-        fields = fields_of(envelope["after"], exact)
-        if not exact:
+        fields = fields_of(envelope["after"], lossless)
+        if not lossless:
             _replace_placeholders(fields, envelope.get("before"))
         return operation, fields
     if operation not in (DELETE, TRUNCATE):
@@ -48,12 +48,12 @@ def is_flattened(key: ObjectKey, fields: Fields, message: Message) -> bool:
     )
 
 
-def open_flattened(fields: Fields, exact: bool) -> tuple[str, Fields]:
+def open_flattened(fields: Fields, lossless: bool) -> tuple[str, Fields]:
     """The same for a flattened event, whose added fields all begin with two underscores."""
     row = {name: value for name, value in fields.items() if not name.startswith("__")}
     if fields.get("__deleted") in ("true", True) or fields.get("__op") == DELETE:
         return DELETE, _known_before(row)
-    if not exact:
+    if not lossless:
         _replace_placeholders(row, None)
     return "u", row
 

@@ -6,14 +6,14 @@ from typing import Any
 from blockboost.records.flattening import Fields, TooDeep, TooLarge, flatten, joined
 from blockboost_worker.messages.causes import BadMessage, Cause
 
-MAX_FIELDS = 1000
+MAX_MESSAGE_FIELDS = 1000
 
 
-def fields_of(document: Any, exact: bool = False) -> Fields:
+def fields_of(document: Any, lossless: bool = False) -> Fields:
     if type(document) is not dict:
         raise BadMessage(Cause.UNDECODABLE)
     try:
-        return flatten(document, exact, MAX_FIELDS)
+        return flatten(document, lossless, MAX_MESSAGE_FIELDS)
     except TooDeep:
         raise BadMessage(Cause.TOO_DEEP) from None
     except TooLarge:

@@ -30,9 +30,9 @@ class KeyReader:
         self._parsed_tags = frozenset() if key_format == "text" else _JSON_TAGS | self._msgpack_tags
         self._registry = registry if key_format == "auto" else None
 
-    def read(self, data: bytes, message: Message, exact: bool = False) -> Key:
+    def read(self, data: bytes, message: Message, lossless: bool = False) -> Key:
         """A key that no format can read is text."""
-        registered = self._registry is not None and self._registry.wrote(data, message, "key")
+        registered = self._registry is not None and self._registry.names_schema(data, message, "key")
         if registered or data[0] in self._parsed_tags:
             try:
                 if data[0] in self._msgpack_tags and not registered:
@@ -40,7 +40,7 @@ class KeyReader:
                 else:
                     document, name = self._parser.parse(data, message)
                 is_object = type(document) is dict
-                return ObjectKey(fields_of(document, exact), name) if is_object else as_text(document)
+                return ObjectKey(fields_of(document, lossless), name) if is_object else as_text(document)
             except (BadMessage, RecursionError, *UNREADABLE):
                 pass
         return data.decode("utf-8", "backslashreplace")

@@ -7,7 +7,7 @@ from blockboost.records.flattening import Fields, as_text
 from blockboost.records.payloads import to_payload
 from blockboost_worker.messages import debezium
 from blockboost_worker.messages.causes import BadMessage, Cause, StopReading
-from blockboost_worker.messages.fields import MAX_FIELDS, fields_of, rename, rename_apart
+from blockboost_worker.messages.fields import MAX_MESSAGE_FIELDS, fields_of, rename, rename_apart
 from blockboost_worker.messages.formats import Parser
 from blockboost_worker.messages.keys import Key, KeyReader, ObjectKey, id_from_columns
 from blockboost_worker.messages.registry import Registry
@@ -15,12 +15,12 @@ from blockboost_worker.messages.times import milliseconds
 from blockboost_worker.settings.messages import MessageSettings
 from blockboost_worker.stored.input_memory import IdCounts
 
-MAX_MESSAGE_BYTES = 2 << 20
+MAX_INPUT_BYTES = 2 << 20
 # With its code and identity, a record must fit in one message of the state topic.
 MAX_PAYLOAD_BYTES = 512 << 10
 MAX_ID_LENGTH = 1000
 KEY_FIELD = "@key"
-# Keys are believed to be ids while they outnumber the exceptions by this much.
+# Keys count as ids while a key equals its id this many times as often as not.
 _KEY_TRUST = 9
 _MIN_REPEATED_KEY = 8  # characters
 
@@ -63,13 +63,13 @@ class MessageReader:
                 return self._delete(key, fields)
         return self._record(message, key, fields, bool(operation))
 
-    def open(self, message: Message, exact: bool = False) -> tuple[Key, str, Fields | None]:
+    def open(self, message: Message, lossless: bool = False) -> tuple[Key, str, Fields | None]:
         """The key, Debezium's operation if there is one, and the fields, which a tombstone lacks."""
         value, key_bytes = message.value(), message.key()
-        key = self._keys.read(key_bytes, message, exact) if key_bytes else ""
+        key = self._keys.read(key_bytes, message, lossless) if key_bytes else ""
         if value is None:
             return key, "", None
-        if len(value) > MAX_MESSAGE_BYTES:
+        if len(value) > MAX_INPUT_BYTES:
             raise BadMessage(Cause.TOO_LARGE)
         fields, operation = None, ""
         if (shortcut := self.parser.shortcut) is not None:
@@ -82,12 +82,12 @@ class MessageReader:
             if document is None:
                 return key, "", None
             if debezium.is_envelope(document):
-                operation, fields = debezium.open_envelope(document, exact)
+                operation, fields = debezium.open_envelope(document, lossless)
             else:
-                fields = fields_of(document, exact)
+                fields = fields_of(document, lossless)
         if not operation and type(key) is ObjectKey and debezium.is_flattened(key, fields, message):
-            operation, fields = debezium.open_flattened(fields, exact)
-        if len(fields) > MAX_FIELDS:
+            operation, fields = debezium.open_flattened(fields, lossless)
+        if len(fields) > MAX_MESSAGE_FIELDS:
             raise BadMessage(Cause.TOO_LARGE)
         return key, operation, fields
 
@@ -96,7 +96,7 @@ class MessageReader:
 
         Nothing that could tell two records apart is lost here, so renaming neither joins nor drops a field.
         """
-        key, operation, fields = self.open(message, exact=True)
+        key, operation, fields = self.open(message, lossless=True)
         assert fields is not None
         if self._renames:
             fields = rename_apart(fields, self._renames)
@@ -108,7 +108,9 @@ class MessageReader:
         key_is_id = key == id or (not isinstance(key, str) and id_from_columns(key.columns) == id)
         if id_name is None and not operation and not (key_is_id and self._compacted):
             self._check_id(id, fields)
-        if key and not key_is_id and not operation:
+        if key_is_id and id_name is None:
+            fields[id_name := KEY_FIELD] = id
+        elif key and not key_is_id and not operation:
             fields |= _key_fields(columns, fields)
         if operation and not debezium.PLACEHOLDERS.isdisjoint(fields.values()):
             fields["@unavailable"] = id  # a value that was not sent equals no other record's
@@ -125,8 +127,8 @@ class MessageReader:
         key_id, key_columns = (key, None) if isinstance(key, str) else self._split_key(key)
         if keyed and key_columns and (self._scope or self._link):
             fields |= key_columns
-        scope = _take_part(fields, self._scope, Cause.NO_SCOPE) if self._scope else ""
-        source = _take_part(fields, self._link, Cause.NO_SOURCE) if self._link else counts.source
+        scope = take_part(fields, self._scope, Cause.NO_SCOPE) if self._scope else ""
+        source = take_part(fields, self._link, Cause.NO_SOURCE) if self._link else counts.source
         time = milliseconds(fields.get(self._time_field)) if self._time_field else 0
         if keyed and key_id:
             id = key_id
@@ -191,8 +193,8 @@ class MessageReader:
         id = id or self._take_id(known)
         if not id or len(id) > MAX_ID_LENGTH:
             raise BadMessage(Cause.UNCLEAR_DELETE)
-        scope = _take_part(known, self._scope, Cause.UNCLEAR_DELETE) if self._scope else ""
-        source = _take_part(known, self._link, Cause.UNCLEAR_DELETE) if self._link else self.counts.source
+        scope = take_part(known, self._scope, Cause.UNCLEAR_DELETE) if self._scope else ""
+        source = take_part(known, self._link, Cause.UNCLEAR_DELETE) if self._link else self.counts.source
         return scope, source, id, None, 0
 
     def _refuse_truncate(self, message: Message) -> None:
@@ -224,7 +226,7 @@ def _key_fields(columns: Fields, fields: Fields) -> Fields:
     return noted
 
 
-def _take_part(fields: Fields, name: str, cause: Cause) -> str:
+def take_part(fields: Fields, name: str, cause: Cause) -> str:
     """Remove and return the scope or the source."""
     text = as_text(fields.pop(name, None))
     if not text or SEPARATOR in text or len(text) > MAX_ID_LENGTH:

@@ -11,7 +11,7 @@ import msgspec
 from confluent_kafka import Message
 
 from blockboost import BlockBoostError
-from blockboost_worker.kafka.retries import retry
+from blockboost_worker.kafka.outages import retry
 from blockboost_worker.messages.causes import BadMessage, Cause, StopReading
 from blockboost_worker.messages.logical import Converter, avro_converter, json_schema_converter
 from blockboost_worker.settings.connection import with_secrets
@@ -62,13 +62,13 @@ class Registry:
         self._pause = pause
         self._schemas: dict[bytes, _Schema] = {}
 
-    def wrote(self, data: bytes, message: Message, part: str) -> bool:
-        """Whether the key or value names a schema. None has the number 0, with which a Java long begins."""
+    def names_schema(self, data: bytes, message: Message, part: str) -> bool:
+        """Whether the key or value names a schema. Five zero bytes begin a Java long, not schema 0."""
         return (data[:1] in (b"\0", b"\1") and any(data[:5])) or bool(_header(message, part))
 
     def read(self, data: bytes, message: Message, part: str) -> tuple[Any, str, str] | None:
         """The document, its schema's name and its format; None if it names no schema."""
-        if not self.wrote(data, message, part):
+        if not self.names_schema(data, message, part):
             return None
         data = _header(message, part) + data
         prefix = data[: _PREFIX_LENGTHS[data[0]]]

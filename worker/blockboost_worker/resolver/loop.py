@@ -18,8 +18,8 @@ from blockboost_worker.kafka.reader import TopicReader
 from blockboost_worker.kafka.topics import recreated_error
 from blockboost_worker.kafka.transactions import Committer
 from blockboost_worker.kafka.writes import Write
-from blockboost_worker.resolver.follower import Follower, LedgerBatch
-from blockboost_worker.resolver.originals import LOSS_REMEDY
+from blockboost_worker.resolver.input_messages import LOSS_REMEDY
+from blockboost_worker.resolver.ledger_merger import LedgerBatch, LedgerMerger
 from blockboost_worker.resolver.outputs import Outputs
 from blockboost_worker.resolver.unique import UniqueStage
 from blockboost_worker.runtime import metrics
@@ -66,15 +66,15 @@ class ResolverLoop(Service):
         self.committed = self._checkpoint.cursor.sequence + 1
         self._unique = UniqueStage(app, settings, self._duplicates, self._outputs)
         stack.callback(self._unique.close)
-        memory = self._restore()
+        saved = self._restore()
         self._fill_entities_topic()
-        self._remember_kept_records(memory)
+        self._remember_kept_records(saved)
 
         self._feedback = stack.enter_context(TopicReader(app, app.topics.feedback))
         self._apply_verdicts([message for messages in self._feedback.read_to_end() for message in messages])
         least = min(settings.entity_probability, settings.unique_probability or 1)
-        self._follower = Follower(app, self._checkpoint.cursor, least)
-        stack.callback(self._follower.close)
+        self._merger = LedgerMerger(app, self._checkpoint.cursor, least)
+        stack.callback(self._merger.close)
         seconds = time.monotonic() - started
         log.info("At work with %s records, restored in %.1f s", f"{len(self._entities):,}", seconds)
 
@@ -112,21 +112,21 @@ class ResolverLoop(Service):
                 loader.add(identities, pa.array(list(map(Message.value, messages)), pa.large_binary()))
                 self._budget.check()
         loader.finish(self._checkpoint.next_number)
-        return loader.memory
+        return loader.saved
 
-    def _remember_kept_records(self, memory: np.ndarray) -> None:
+    def _remember_kept_records(self, saved: np.ndarray) -> None:
         """Digests that were made under other settings are of no use, and are made again."""
         checkpoint, topic, duplicates = self._checkpoint, self.settings.unique, self._duplicates
         wanted = (self._outputs.facts[topic].id, duplicates.digester.fingerprint) if topic else None
         if wanted and checkpoint.digests == wanted:
-            self._unique.load(self._entities, memory)
+            self._unique.load(self._entities, saved)
         else:
-            # Forgotten first, so that a crash half way begins again.
+            # Cleared first, so that after a crash the next start does all this again.
             checkpoint.digests, checkpoint.names_seen = None, False
             if wanted:
-                self._unique.recover(self._entities, memory)
+                self._unique.recover(self._entities, saved)
                 for some in in_parts(
-                    np.flatnonzero(memory["message"] | memory["digest"][:, 0]), _RECORDS_PER_REFILL
+                    np.flatnonzero(saved["message"] | saved["digest"][:, 0]), _RECORDS_PER_REFILL
                 ):
                     self._app.pause(0)
                     self._submit([self._outputs.state_of(self._entities, duplicates.kept, some)])
@@ -150,12 +150,12 @@ class ResolverLoop(Service):
         if self._heartbeat.due():
             self._check_topics(self._checkpoint)
             self._budget.check()
-            metrics.LAG.set(self._follower.lag())
+            metrics.LAG.set(self._merger.lag())
             self._unique.log_counts()
             self._submit([])
         if verdicts := self._feedback.poll(timeout=0):
             self._apply_verdicts(verdicts)
-        if batch := self._follower.next(self._batch_size()):
+        if batch := self._merger.next(self._batch_size()):
             self._apply(batch)
 
     def _finish(self) -> None:
@@ -164,7 +164,7 @@ class ResolverLoop(Service):
     def _batch_size(self) -> int:
         """A change to a huge entity costs a walk over all of it, so then many messages share each walk."""
         wanted = min(max(_USUAL_MESSAGES, self._visited // 2), _MAX_MESSAGES)
-        return min(wanted, self._unique.room) if self.settings.unique else wanted
+        return min(wanted, self._unique.max_batch) if self.settings.unique else wanted
 
     def _apply_verdicts(self, messages: list[Message]) -> None:
         verdicts = self._verdicts.add(messages)
@@ -180,7 +180,7 @@ class ResolverLoop(Service):
             batch.pairs["probability"].to_numpy(),
         )
         if self.settings.unique:
-            writes = self._unique.apply(rows, pairs, self._follower.window)
+            writes = self._unique.apply(rows, pairs, self._merger.window)
             self._checkpoint.names_seen = self._duplicates.digester.names_seen
         good = as_numpy(rows["outcome"]) != ledger.DEAD
         records = rows if good.all() else rows.filter(good)

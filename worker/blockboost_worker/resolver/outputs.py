@@ -72,7 +72,7 @@ class Outputs:
 
     def state_of(self, entities: Entities, kept: KeptRecords, slots: np.ndarray) -> Write:
         identities = entities.identities.take(slots)
-        values = to_values(entities, slots, kept.memory_of(identities))
+        values = to_values(entities, slots, kept.saved_of(identities))
         return Write(self._state, as_list(values), as_list(identities.cast(pa.large_binary())))
 
     def entities_of(self, entities: Entities, slots: np.ndarray) -> Write:

@@ -14,8 +14,8 @@ from blockboost.records.batch import SEPARATOR
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.reader import TopicReader
 from blockboost_worker.settings.application import STATE_PARTITIONS
-from blockboost_worker.stored.framing import unreadable
 from blockboost_worker.stored.state import state_keys
+from blockboost_worker.stored.versioned import unreadable
 
 REMEDY = "give it a longer retention, and start the worker and the resolver again under another --name"
 

@@ -16,12 +16,12 @@ from blockboost.kernels.hashes import hash_spans
 from blockboost.records.batch import split_identities
 from blockboost.unique.digests import RULE_NAMES
 from blockboost.unique.filtering import DuplicateFilter
-from blockboost.unique.kept import MEMORY
+from blockboost.unique.kept import SAVED
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.reader import TopicReader
 from blockboost_worker.kafka.writes import Write
 from blockboost_worker.messages.decoder import Decoder
-from blockboost_worker.resolver.originals import Originals
+from blockboost_worker.resolver.input_messages import InputMessages
 from blockboost_worker.resolver.outputs import Outputs
 from blockboost_worker.runtime import metrics
 from blockboost_worker.runtime.timers import Every
@@ -31,10 +31,6 @@ from blockboost_worker.stored import ledger
 log = logging.getLogger(__name__)
 
 LOG_SECONDS = 60.0
-
-# A series that starts at zero shows its first rise to `rate` and `increase`.
-for _rule in RULE_NAMES:
-    metrics.UNIQUE.labels(_rule or "kept")
 
 
 class UniqueStage:
@@ -50,24 +46,24 @@ class UniqueStage:
         self._decoder = (
             Decoder(settings, app.cluster.compacted(settings.input), app.pause) if settings.unique else None
         )
-        self._originals = Originals(app, settings.accept_input_loss)
+        self._input_messages = InputMessages(app, settings.accept_input_loss)
         self._dropped_topic = settings.dropped_topic
         self._counts: Counter[str] = Counter()
         self._every_log = Every(LOG_SECONDS)
 
     def close(self) -> None:
         self._log()
-        self._originals.close()
+        self._input_messages.close()
 
     @property
-    def room(self) -> int:
+    def max_batch(self) -> int:
         """How many messages one `apply` should be given."""
-        return self._originals.room
+        return self._input_messages.max_batch
 
     def apply(self, rows: pa.RecordBatch, pairs: ScoredPairs, window: int) -> list[Write]:
         """`rows` are the ledger's. A dead letter is kept, since nothing is known of it."""
         assert self._decoder
-        messages, outcomes = self._originals.fetch(rows), as_numpy(rows["outcome"])
+        messages, outcomes = self._input_messages.fetch(rows), as_numpy(rows["outcome"])
         found = np.fromiter((message is not None for message in messages), bool, len(messages))
         deletes = outcomes == ledger.DELETED
         judged = deletes | (found & (outcomes != ledger.DEAD))
@@ -94,26 +90,24 @@ class UniqueStage:
             self._outputs.dropped(messages[rules > 0].tolist(), filtered.dropped),
         ]
 
-    def load(self, entities: Entities, memory: np.ndarray) -> None:
-        """`memory` is what the state holds, by the slots of `entities`."""
+    def load(self, entities: Entities, saved: np.ndarray) -> None:
+        """`saved` is what the state holds, by the slots of `entities`."""
         slots, times = entities.live_slots(), entities.graph.records["time"]
         for some in arrow.in_parts(slots[np.argsort(times[slots], stable=True)]):
-            self._duplicates.kept.load(entities.identities.take(some), memory[some], times[some])
+            self._duplicates.kept.load(entities.identities.take(some), saved[some], times[some])
 
-    def recover(self, entities: Entities, memory: np.ndarray) -> None:
+    def recover(self, entities: Entities, saved: np.ndarray) -> None:
         """Work out the digests again from the unique topic, which holds just the messages that were kept.
 
-        The state has a hash of each record's last kept message, which tells whose message is whose.
+        The state has a hash of each record's last kept message, which tells the record of each message.
         """
         assert self._decoder
-        slots = np.flatnonzero(memory["message"])
+        slots = np.flatnonzero(saved["message"])
         if not len(slots):
             return
-        slots = slots[np.lexsort((entities.graph.records["arrival"][slots], memory["message"][slots]))]
+        slots = slots[np.lexsort((entities.graph.records["arrival"][slots], saved["message"][slots]))]
         times, inputs = entities.graph.records["time"][slots], self._app.settings.input
-        owners = _Owners(
-            memory["message"][slots], times, split_identities(entities.identities.take(slots))[2]
-        )
+        owners = _Owners(saved["message"][slots], times, split_identities(entities.identities.take(slots))[2])
         with TopicReader(self._app, self._topic) as reader:
             for messages in reader.read_to_end(doing=f"Reading {self._topic} to see what was kept"):
                 rows, places = owners.find(messages)
@@ -121,9 +115,9 @@ class UniqueStage:
                 _, sources, ids = map(as_list, split_identities(identities))
                 topics = [source if source in inputs else inputs[0] for source in sources]
                 values = self._decoder.values([messages[row] for row in rows], topics, ids)
-                fresh = np.zeros(len(rows), MEMORY)
+                fresh = np.zeros(len(rows), SAVED)
                 fresh["digest"] = self._duplicates.digester.digests(values, identities)[0]
-                fresh["message"] = memory["message"][slots[places]]
+                fresh["message"] = saved["message"][slots[places]]
                 self._duplicates.kept.load(identities, fresh, times[places])
 
     def log_counts(self) -> None:
@@ -147,7 +141,7 @@ class UniqueStage:
 
 
 class _Owners:
-    """Finds whose message is whose, given each record's hash in sorted order. No record is given two."""
+    """Finds the record of each message, from the records' sorted hashes. No record is given two."""
 
     def __init__(self, hashes: np.ndarray, times: np.ndarray, ids: pa.Array) -> None:
         self._hashes, self._times, self._ids = np.append(hashes, 0), times, ids

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import blockboost
 from blockboost import BlockBoostError
-from blockboost_worker.application.checkpoints import read_checkpoints
-from blockboost_worker.application.models import ModelTopic
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.topics import ensure_topics, owned_topics
+from blockboost_worker.own_topics.checkpoints import read_checkpoints
+from blockboost_worker.own_topics.models import ModelTopic
 from blockboost_worker.retraining.history import ROLLBACK, lineage, open_models, require_active, rolled_back
 
 _SWITCH = "Running workers build its index and then switch; `blockboost model list` shows when."

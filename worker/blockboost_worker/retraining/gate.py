@@ -48,7 +48,7 @@ def judge(
     checks = [
         pair_volume(before, after, settings),
         probe_cost(before, after, settings),
-        confident_pairs(before, after, feedback.denied(), settings),
+        confident_pairs(before, after, feedback.non_matches(), settings),
     ]
     if control is not None:
         checks.append(support(before, try_model(control, sample, batches), after, settings))
@@ -74,11 +74,11 @@ def _within(name: str, unit: str, before: float, after: float, budget: float) ->
 
 
 def confident_pairs(
-    active: Trial, candidate: Trial, denied: set[IdentityPair], settings: GateSettings
+    active: Trial, candidate: Trial, non_matches: set[IdentityPair], settings: GateSettings
 ) -> Check:
     confident = active.at_least(CONFIDENT)
     lost = confident - candidate.at_least(LIKELY)
-    excused = min(len(lost & denied), int(_MAX_EXCUSED * len(confident)))
+    excused = min(len(lost & non_matches), int(_MAX_EXCUSED * len(confident)))
     passed = len(lost) - excused <= (1 - settings.min_kept) * len(confident) + _SPARE_PAIRS
     detail = f"keeps {len(confident) - len(lost):,} of the active model's {len(confident):,}"
     detail += f", verdicts excuse {excused:,} more" if excused else ""
@@ -86,7 +86,7 @@ def confident_pairs(
 
 
 def support(active: Trial, control: Trial, candidate: Trial, settings: GateSettings) -> Check:
-    """What drift has taught the candidate, it has taught the control too."""
+    """What drift has for_training the candidate, it has for_training the control too."""
     confident = candidate.at_least(CONFIDENT)
     alone = len(confident - active.at_least(LIKELY) - control.at_least(LIKELY))
     passed = alone <= settings.max_unsupported * len(confident) + _SPARE_PAIRS

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from blockboost import BlockBoostError
-from blockboost_worker.application.models import ModelTopic
 from blockboost_worker.kafka.application import Application
+from blockboost_worker.own_topics.models import ModelTopic
 from blockboost_worker.stored.models import Activation
 
 ROLLBACK = "rolled back to"

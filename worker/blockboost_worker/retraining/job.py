@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import partial
 
 from blockboost import Model, TrainingOptions, train
-from blockboost_worker.application.models import ModelTopic
-from blockboost_worker.application.state import read_live_records
 from blockboost_worker.kafka.application import Application
+from blockboost_worker.own_topics.models import ModelTopic
+from blockboost_worker.own_topics.state import read_live_records
 from blockboost_worker.retraining.gate import judge
 from blockboost_worker.retraining.history import open_models, require_active, rolled_back
 from blockboost_worker.retraining.verdicts import Feedback, read_verdicts
@@ -31,10 +31,10 @@ def retrain(app: Application, settings: RetrainSettings) -> Iterator[str]:
         yield f"Kept {active.id}: retraining needs {MIN_RECORDS:,} live records, and there are {count:,}."
         return
     feedback = Feedback.of(read_verdicts(app) if settings.feedback else {}, batches)
-    log.info("Training on %s live records and %s verdicts", f"{count:,}", f"{len(feedback.taught):,}")
+    log.info("Training on %s live records and %s verdicts", f"{count:,}", f"{len(feedback.for_training):,}")
     learn = partial(train, lambda: batches, _options(active, settings, count), progress=stop_if_asked(app))
-    candidate = learn(matches=feedback.lessons(True), non_matches=feedback.lessons(False))
-    control = learn() if feedback.taught else None
+    candidate = learn(matches=feedback.training_pairs(True), non_matches=feedback.training_pairs(False))
+    control = learn() if feedback.for_training else None
     checks = judge(active, candidate, control, batches, feedback, settings)
     yield from map(str, checks)
     failed = ", ".join(check.name for check in checks if not check.passed)

@@ -34,7 +34,7 @@ def read_verdicts(app: Application) -> Verdicts:
 class Feedback:
     """The verdicts on live records. A pair is held out of every training or of none."""
 
-    taught: Verdicts
+    for_training: Verdicts
     held_out: Verdicts
     records: Records
     """Those that the verdicts name."""
@@ -47,14 +47,14 @@ class Feedback:
         feedback = cls({}, {}, records)
         for pair, is_match in verdicts.items():
             if live.issuperset(pair):
-                is_taught = zlib.crc32("".join(pair).encode()) % _ONE_HELD_OUT_IN
-                (feedback.taught if is_taught else feedback.held_out)[pair] = is_match
-        if gone := len(verdicts) - len(feedback.taught) - len(feedback.held_out):
+                is_for_training = zlib.crc32("".join(pair).encode()) % _ONE_HELD_OUT_IN
+                (feedback.for_training if is_for_training else feedback.held_out)[pair] = is_match
+        if gone := len(verdicts) - len(feedback.for_training) - len(feedback.held_out):
             log.info("Passing over %d verdicts that name a record which is not live", gone)
         return feedback
 
-    def lessons(self, is_match: bool) -> list[IdentityPair] | None:
-        return [pair for pair, verdict in self.taught.items() if verdict == is_match] or None
+    def training_pairs(self, is_match: bool) -> list[IdentityPair] | None:
+        return [pair for pair, verdict in self.for_training.items() if verdict == is_match] or None
 
-    def denied(self) -> set[IdentityPair]:
-        return {pair for pair, is_match in (self.taught | self.held_out).items() if not is_match}
+    def non_matches(self) -> set[IdentityPair]:
+        return {pair for pair, is_match in (self.for_training | self.held_out).items() if not is_match}

@@ -43,7 +43,7 @@ STAGE_SECONDS = Histogram(
 PROBES = Counter("blockboost_probes", "Messages that went to the index.")
 VISITED = Counter("blockboost_visited_entries", "Index entries that probes visited.")
 CAPPED = Counter("blockboost_capped_probes", "Probes that stopped at a hot bucket's cap.")
-WITHOUT_EVIDENCE = Counter("blockboost_records_without_evidence", "Records with none of the model's fields.")
+WITHOUT_EVIDENCE = Counter("blockboost_records_without_evidence", "Records with too few values to pair.")
 LIVE_RECORDS = Gauge("blockboost_live_records", "Records in the index.")
 INDEX_BYTES = Gauge("blockboost_index_bytes", "Memory that the index holds.")
 MEMORY_BUDGET = Gauge("blockboost_memory_budget_bytes", "The memory at which the worker stops.")
@@ -55,9 +55,7 @@ BUILD_PROGRESS = Gauge(
 RESOLVED = Counter("blockboost_resolved_records", "Messages that the resolver applied.")
 DROPPED = Counter("blockboost_dropped_duplicates", "Messages that were kept out of the unique topic.")
 UNIQUE = Counter(
-    "blockboost_unique_messages",
-    "Messages that `unique` judged: `kept`, or the rule that dropped them.",
-    ["result"],
+    "blockboost_unique_messages", "Messages judged: `kept`, or the rule that dropped them.", ["result"]
 )
 ENTITY_CHANGES = Counter("blockboost_entity_changes", "Records that got, changed or lost their entity.")
 RESOLVER_RECORDS = Gauge("blockboost_resolver_live_records", "Records that have an entity.")
@@ -77,6 +75,9 @@ TRAINED_MISSING_SHARE = Gauge("blockboost_trained_missing_ratio", "The same at t
 
 READY.set_function(lambda: HEALTH.why_unready() is None)
 INDEX_RECALL.set(math.nan)
+# A series that starts at zero shows its first rise to `rate` and `increase`.
+for _result in ("kept", "copy", "unique-ignore", "unique-by", "unique-probability"):
+    UNIQUE.labels(_result)
 
 _published: dict[str, float] = {}
 

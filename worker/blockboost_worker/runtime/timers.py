@@ -38,9 +38,4 @@ class ProgressReport:
         rate, gain = (done - done_then) / (now - then), (left_then - left) / (now - then)
         if left > max(rate, 1000):
             outlook = f"about {timedelta(seconds=round(left / gain))} to go" if gain > 0 else "not gaining"
-            log.info(
-                "%s: %s done, %s left, %s a second, %s",
-                self._doing,
-                *map("{:,.0f}".format, (done, left, rate)),
-                outlook,
-            )
+            log.info(f"{self._doing}: {done:,} done, {left:,} left, {rate:,.0f} a second, {outlook}")

@@ -1,1 +1,1 @@
-"""Every setting of every command. Importing them is quick, so that `--help` is."""
+"""Shared settings, and those of the long-running commands. They are quick to import, for `--help`."""

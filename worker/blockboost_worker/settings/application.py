@@ -61,10 +61,7 @@ class ReadingSettings(ServiceSettings):
         20_000, ge=1, le=100_000, description="The most messages in a batch; a light load makes them smaller."
     )
     max_dead_share: float = Field(
-        0.5,
-        ge=0,
-        le=1,
-        description="Stop when more than this share of recent messages is bad; 1 never stops.",
+        0.5, ge=0, le=1, description="Stop when over this share of recent messages is bad; 1 never stops."
     )
     accept_input_loss: bool = Field(
         False, description="Go on from the oldest message left when unread input was deleted."
@@ -99,10 +96,7 @@ class WorkerSettings(MemorySettings, ReadingSettings):
     )
     shard: int = Field(0, ge=0, description="This shard's number, from 0.")
     shards: int | None = Field(
-        None,
-        ge=1,
-        le=STATE_PARTITIONS,
-        description="The number of shards, which read what hashers write. Leave it out for a single worker.",
+        None, ge=1, le=STATE_PARTITIONS, description="The number of shards. Leave it out for a single worker."
     )
 
     @model_validator(mode="after")

@@ -9,14 +9,12 @@ from blockboost_worker.settings.durations import Duration
 
 class GateSettings(BaseSettings):
     max_pairs: float | None = Field(
-        default=None,
-        gt=0,
-        description="Most pairs per record. By default twice the active model's, plus 0.5.",
+        default=None, gt=0, description="Most pairs per record. By default twice as many as now, plus 0.5."
     )
     max_visits: float | None = Field(
         default=None,
         gt=0,
-        description="Most index entries that a probe visits. By default thrice the active model's, plus 100.",
+        description="Most entries a probe visits. By default thrice as many as now, plus 100.",
     )
     min_kept: float = Field(
         default=0.97, ge=0, le=1, description="Share of the active model's confident pairs that must stay."

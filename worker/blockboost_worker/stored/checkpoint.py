@@ -2,8 +2,8 @@
 
 import msgspec
 
-from blockboost_worker.stored.framing import Format
 from blockboost_worker.stored.position import Position
+from blockboost_worker.stored.versioned import Format
 
 WORKER_PREFIX = "worker-"
 

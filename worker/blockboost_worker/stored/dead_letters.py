@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from confluent_kafka import Message
 
-from blockboost_worker.stored.framing import Format
+from blockboost_worker.stored.versioned import Format
 
 Headers = list[tuple[str, bytes | None]]
 

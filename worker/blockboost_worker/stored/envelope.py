@@ -2,7 +2,7 @@
 
 import msgspec
 
-from blockboost_worker.stored.framing import Format
+from blockboost_worker.stored.versioned import Format
 
 
 class Envelope(msgspec.Struct):

@@ -14,7 +14,7 @@ from blockboost import Pairs
 from blockboost.deduplicator import EVIDENCE
 from blockboost.kernels.arrow import as_list, binary_of_rows
 from blockboost.records.batch import split_identities
-from blockboost_worker.stored.framing import unreadable
+from blockboost_worker.stored.versioned import unreadable
 
 
 class PairEvent(msgspec.Struct, tag_field="type", tag="pair", omit_defaults=True, gc=False):
@@ -74,5 +74,5 @@ def withdraw_events(identities: pa.Array, deleted: np.ndarray, sequences: np.nda
 def _named(fields: tuple[str, ...], pattern: bytes) -> Any:
     """Encoded once, since it is most of an event and few patterns occur."""
     return msgspec.Raw(
-        encode_event({field: EVIDENCE[verdict] for field, verdict in zip(fields, pattern, strict=True)})
+        encode_event({field: EVIDENCE[said] for field, said in zip(fields, pattern, strict=True)})
     )

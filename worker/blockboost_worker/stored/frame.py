@@ -33,7 +33,7 @@ class Frame:
     rows: pa.RecordBatch = field(default_factory=lambda: NO_ROWS)
     spans: Sequence[Span] = ()
     topic_ids: dict[str, str] = field(default_factory=dict)
-    memory: bytes = b""
+    memory: bytes = b""  # a packed `InputMemory`
     silent: bool = False
     """Its records are indexed without events."""
     records: Records | None = None

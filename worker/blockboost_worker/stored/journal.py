@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from blockboost.kernels.arrow import as_numpy, binary_of_rows, byte_lengths, rows_of_binary
 from blockboost_worker.stored.frame import NO_ROWS, ROWS, Frame
-from blockboost_worker.stored.framing import MAX_MESSAGE_BYTES, Format, cuts_by_size
 from blockboost_worker.stored.position import Span
+from blockboost_worker.stored.versioned import MAX_MESSAGE_BYTES, Format, cuts_by_size
 
 JOURNAL_ROWS = ROWS.append(pa.field("code", pa.large_binary()))
 _FIXED_ROW_BYTES = 80
@@ -33,7 +33,7 @@ Marker = Switch | Reshard
 class FrameStart(msgspec.Struct, tag="_FrameHeader"):
     spans: list[Span]
     topic_ids: dict[str, str]
-    memory: bytes
+    memory: bytes  # a packed `InputMemory`
     model: str
     width: int
 

@@ -4,8 +4,8 @@ import msgspec
 
 from blockboost_worker.settings.application import STATE_PARTITIONS
 from blockboost_worker.stored.checkpoint import Checkpoint, Checkpoints
-from blockboost_worker.stored.framing import Format
 from blockboost_worker.stored.position import Place, Position
+from blockboost_worker.stored.versioned import Format
 
 
 class Layout(msgspec.Struct, frozen=True):

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from blockboost.kernels.arrow import byte_lengths
-from blockboost_worker.stored.framing import MAX_MESSAGE_BYTES, Format, cuts_by_size
+from blockboost_worker.stored.versioned import MAX_MESSAGE_BYTES, Format, cuts_by_size
 
 OUTCOMES = ("new", "updated", "unchanged", "deleted", "dead")
 """The `outcome` column holds places in this list. The first four are the numbers of the index's `Outcome`."""

@@ -39,7 +39,7 @@ class Position(msgspec.Struct, frozen=True):
     topic_ids: dict[str, str] = {}
     watermark: int | None = None
     memory: bytes = b""
-    """A packed `InputMemory`."""
+    """A packed `InputMemory`: counts of ids, and the recent share of bad messages."""
     journal_offset: int = OFFSET_BEGINNING
 
     def offset(self, place: Place) -> int:

@@ -12,24 +12,25 @@ from blockboost import BlockBoostError
 from blockboost.entities.entities import Entities
 from blockboost.entities.grouping import Links
 from blockboost.kernels import arrow, pages
-from blockboost.unique.kept import MEMORY
+from blockboost.unique.kept import SAVED
 
 VERSION = 2
 _KEPT = ("arrival", "version", "time", "entity")
+# "format" is VERSION. "version" is the sequence of the record's last change.
 _HEADER_1 = np.dtype(
     [("format", "u1"), *((name, "<i8") for name in ("arrival", "version", "time", "message", "entity"))]
 )
 _HEADER = np.dtype([*_HEADER_1.descr, ("digest", "<i8", 2), ("original", "<i8", 2)])
-_MEMORY_PARTS = ["digest", "original", "message"]
+_SAVED_PARTS = ["digest", "original", "message"]
 _PAIR = np.dtype([("arrival", "<i8"), ("strength", "<u2")])
 
 
-def to_values(entities: Entities, slots: np.ndarray, memory: np.ndarray) -> pa.Array:
-    """The values of these live records, after a `regroup`. `memory` has a row for each."""
+def to_values(entities: Entities, slots: np.ndarray, saved: np.ndarray) -> pa.Array:
+    """The values of these live records, after a `regroup`. `saved` has a row for each."""
     records, links = entities.graph.records, entities.graph.announced(slots)
     headers, pairs = np.empty(len(slots), _HEADER), np.empty(len(links.left), _PAIR)
     headers["format"], headers[list(_KEPT)] = VERSION, records[slots][list(_KEPT)]
-    headers[_MEMORY_PARTS] = memory
+    headers[_SAVED_PARTS] = saved
     pairs["arrival"], pairs["strength"] = records["arrival"][links.left], links.strength
     pair_bytes = _PAIR.itemsize * np.bincount(links.right, minlength=len(slots))
     in_header = _in_header(pair_bytes)
@@ -44,13 +45,13 @@ class Loader:
 
     def __init__(self, entities: Entities) -> None:
         self._entities = entities
-        self._memory = pages.Growing(MEMORY)
+        self._saved = pages.Growing(SAVED)
         self._pairs = [(np.empty(0, np.int32), np.empty(0, np.int64), np.empty(0, _PAIR))]
 
     @property
-    def memory(self) -> np.ndarray:
+    def saved(self) -> np.ndarray:
         """What `unique` remembered of each record, by its slot."""
-        return self._memory.first(len(self._entities.identities))
+        return self._saved.first(len(self._entities.identities))
 
     def add(self, identities: pa.Array, values: pa.Array) -> None:
         slots = self._entities.slots_for(identities)
@@ -65,7 +66,7 @@ class Loader:
         latest = len(slots) - 1 - np.unique(slots[::-1], return_index=True)[1]
         for name in _KEPT:
             self._entities.graph.records[name][slots[latest]] = headers[name][latest]
-        self.memory[slots[latest]] = headers[_MEMORY_PARTS][latest]
+        self.saved[slots[latest]] = headers[_SAVED_PARTS][latest]
         owners = np.repeat(stored, counts)
         self._pairs.append(
             (slots[owners].astype(np.int32), headers["version"][owners], data[~in_header].view(_PAIR))

@@ -17,14 +17,14 @@ from blockboost import Model, Records
 from blockboost.kernels.arrow import as_list, as_numpy, binary_of_rows, byte_lengths, rows_of_binary
 from blockboost_worker.settings.application import STATE_PARTITIONS
 from blockboost_worker.stored.frame import encode_payloads, records_from_payloads
-from blockboost_worker.stored.framing import unreadable
+from blockboost_worker.stored.versioned import unreadable
 
 VERSION = 1
 _HEADER = np.dtype(
     [("version", "u1"), ("width", "<u2"), ("model", "<u8"), ("sequence", "<i8"), ("time", "<i8")]
 )
 # Every identity holds separators, so no record has this key.
-BARRIER_KEY = b"barrier"
+SEGMENT_ROLL_KEY = b"barrier"
 _NOTHING = pa.scalar(b"", pa.large_binary())
 
 
@@ -60,7 +60,7 @@ class StateBatch:
     def of(cls, messages: list[Message]) -> "StateBatch":
         keys = pa.array(list(map(Message.key, messages)), pa.binary())
         values = pa.array(list(map(Message.value, messages)), pa.large_binary())
-        records = pc.not_equal(keys, BARRIER_KEY)
+        records = pc.not_equal(keys, SEGMENT_ROLL_KEY)
         if records.false_count:
             keys, values = keys.filter(records), values.filter(records)
         deletes = as_numpy(values.is_null())

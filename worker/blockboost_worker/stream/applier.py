@@ -72,8 +72,8 @@ class Applier:
 
 
 def _refuse_records_for_another_model(model: Model, first_codes: np.ndarray) -> None:
-    if len(first_codes) >= _MIN_SAMPLE and not model.has_evidence(first_codes).any():
+    if len(first_codes) >= _MIN_SAMPLE and not model.can_pair(first_codes).any():
         raise BlockBoostError(
-            f"the first {len(first_codes)} records have none of the model's fields "
+            f"the first {len(first_codes)} records have too few of the model's fields "
             f"({', '.join(model.field_names)}): pass another --model, or --rename the fields"
         )

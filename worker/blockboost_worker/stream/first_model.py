@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 MIN_RECORDS = 1000
 # A small input that grows this fast is probably a snapshot on its way in, and the rest is worth waiting for.
 _AMPLE_MESSAGES = 200_000
-_FAST_GROWTH_PER_SECOND = 1.1
+_FAST_GROWTH_PER_SECOND = 1.1  # a factor
 _REMINDER_SECONDS = 60
 
 

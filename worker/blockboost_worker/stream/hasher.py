@@ -10,16 +10,16 @@ import threading
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from blockboost import BlockBoostError
-from blockboost_worker.application.checkpoints import CheckpointReader, newest_generation
-from blockboost_worker.application.layouts import read_layouts
-from blockboost_worker.application.models import load_model
 from blockboost_worker.input.reader import InputReader
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.connection import REQUEST_SECONDS
+from blockboost_worker.kafka.outages import refuse_if_permanent
 from blockboost_worker.kafka.reader import commit_offsets
-from blockboost_worker.kafka.retries import refuse_if_permanent
 from blockboost_worker.kafka.topics import ensure_topics, owned_topics
 from blockboost_worker.kafka.writes import Write, deliver
+from blockboost_worker.own_topics.checkpoints import CheckpointReader, newest_generation
+from blockboost_worker.own_topics.layouts import read_layouts
+from blockboost_worker.own_topics.models import load_model
 from blockboost_worker.runtime import metrics
 from blockboost_worker.runtime.service import Service
 from blockboost_worker.runtime.timers import Every, ProgressReport

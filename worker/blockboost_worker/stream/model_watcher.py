@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from blockboost import BlockBoostError, Model
-from blockboost_worker.application.models import ModelTopic
 from blockboost_worker.kafka.application import Application
+from blockboost_worker.own_topics.models import ModelTopic
 from blockboost_worker.runtime import metrics
 from blockboost_worker.settings.application import WorkerSettings
 from blockboost_worker.stored.models import Activation

@@ -12,7 +12,7 @@ from blockboost_worker.stored.state import StateBatch
 
 
 @dataclass(frozen=True)
-class StateSource:
+class StatePartitions:
     """A worker's share of the state topic."""
 
     app: Application
@@ -41,7 +41,7 @@ class StateSource:
                 rows = batch.identities, codes, batch.sequences
                 loading = loader.submit(index.load, *rows, times=batch.times, deletes=batch.deletes)
                 stored = ~batch.deletes
-                each_batch(int(stored.sum()), int((model.has_evidence(codes) & stored).sum()))
+                each_batch(int(stored.sum()), int((model.can_pair(codes) & stored).sum()))
                 metrics.BUILD_PROGRESS.set(reader.share_read)
             loading.result()
         index.settle()

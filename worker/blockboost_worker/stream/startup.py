@@ -5,10 +5,10 @@ from collections.abc import Callable
 import msgspec
 
 from blockboost import BlockBoostError, Model
-from blockboost_worker.application.checkpoints import CheckpointReader
-from blockboost_worker.application.models import ModelTopic
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.topics import recreated_error
+from blockboost_worker.own_topics.checkpoints import CheckpointReader
+from blockboost_worker.own_topics.models import ModelTopic
 from blockboost_worker.settings.application import WorkerSettings
 from blockboost_worker.stored.checkpoint import CHECKPOINT, Checkpoint
 from blockboost_worker.stored.layout import Layout

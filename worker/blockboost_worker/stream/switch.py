@@ -10,7 +10,7 @@ from blockboost_worker.runtime import metrics
 from blockboost_worker.runtime.memory import MemoryBudget
 from blockboost_worker.stream.engine import Applied, Engine
 from blockboost_worker.stream.model_watcher import ActiveModel
-from blockboost_worker.stream.restore import StateSource
+from blockboost_worker.stream.restore import StatePartitions
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ class Build:
     """Reads the state up to a sequence, then follows the live batches from there, inserting only."""
 
     def __init__(
-        self, state: StateSource, budget: MemoryBudget, model: Model, from_sequence: int, expected: int
+        self, state: StatePartitions, budget: MemoryBudget, model: Model, from_sequence: int, expected: int
     ) -> None:
         self.model = model
         self.failure: BaseException | None = None
@@ -58,7 +58,7 @@ class Build:
         self._waiting.put(None)
         self._thread.join(_CANCEL_SECONDS)
 
-    def _run(self, state: StateSource, from_sequence: int, expected: int) -> None:
+    def _run(self, state: StatePartitions, from_sequence: int, expected: int) -> None:
         try:
             self._engine = Engine(self.model, state.restore(self.model, from_sequence, expected, self._count))
             while not self._cancelled:
@@ -152,5 +152,5 @@ class Switcher:
 
 def _unfitness(build: Build) -> str | None:
     if build.records >= _MIN_SAMPLE and build.with_evidence < _MIN_EVIDENCE * build.records:
-        return f"only {build.with_evidence / build.records:.0%} of the live records have any of its fields"
+        return f"only {build.with_evidence / build.records:.0%} of the live records have enough values for it"
     return None

@@ -2,9 +2,9 @@
 
 import time
 
-from blockboost_worker.application.checkpoints import CheckpointReader
-from blockboost_worker.application.layouts import write_marker
 from blockboost_worker.kafka.application import Application
+from blockboost_worker.own_topics.checkpoints import CheckpointReader
+from blockboost_worker.own_topics.layouts import write_marker
 from blockboost_worker.stored.journal import Switch
 from blockboost_worker.stored.layout import Layout
 from blockboost_worker.stored.models import Activation

@@ -16,16 +16,16 @@ import numpy as np
 
 from blockboost import BlockBoostError, Model
 from blockboost.kernels.arrow import as_numpy
-from blockboost_worker.application.checkpoints import CheckpointReader
-from blockboost_worker.application.layouts import join_layout
-from blockboost_worker.application.models import load_model
-from blockboost_worker.application.state import barrier
-from blockboost_worker.input.batches import Batch, InputSource, JournalSource
+from blockboost_worker.input.batches import Batch, InputBatches, JournalBatches
 from blockboost_worker.input.prefetcher import Prefetcher
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.topics import ensure_topics, owned_topics, recreated_error
 from blockboost_worker.kafka.transactions import Committer
 from blockboost_worker.kafka.writes import Write
+from blockboost_worker.own_topics.checkpoints import CheckpointReader
+from blockboost_worker.own_topics.layouts import join_layout
+from blockboost_worker.own_topics.models import load_model
+from blockboost_worker.own_topics.state import segment_roll
 from blockboost_worker.runtime import metrics
 from blockboost_worker.runtime.memory import MemoryBudget, OverBudget
 from blockboost_worker.runtime.service import HEARTBEAT_SECONDS, Service, Stopped
@@ -40,7 +40,7 @@ from blockboost_worker.stream.batch_writes import BatchWrites
 from blockboost_worker.stream.drift import DriftMonitor
 from blockboost_worker.stream.engine import Engine
 from blockboost_worker.stream.model_watcher import ModelWatcher
-from blockboost_worker.stream.restore import StateSource
+from blockboost_worker.stream.restore import StatePartitions
 from blockboost_worker.stream.startup import FirstModel, check_link_mode, offer_model, starting_checkpoint
 from blockboost_worker.stream.switch import Build, Switcher
 from blockboost_worker.stream.switch_marker import SwitchMarker
@@ -52,11 +52,11 @@ T = TypeVar("T")
 _WAIT_SECONDS = 0.005
 _UPKEEP_SECONDS = 0.05
 _TOPIC_CHECK_SECONDS = 5.0
-_BARRIERS_PER_ERASURE_DELAY = 16
+_ROLLS_PER_ERASURE_DELAY = 16
 
 
 class Worker(Service):
-    """It also stops at a reshard. If the application has no model, one process calls `first_model`."""
+    """The single worker or a shard, until stopped or resharded. With no model, it calls `first_model`."""
 
     def __init__(
         self,
@@ -68,7 +68,7 @@ class Worker(Service):
         super().__init__(stop)
         self.settings, self._embedded, self._first_model = settings, embedded, first_model
         self._upkeep, self._topic_check = Every(_UPKEEP_SECONDS), Every(_TOPIC_CHECK_SECONDS)
-        self._barriers = Every(settings.erasure_delay.total_seconds() / _BARRIERS_PER_ERASURE_DELAY)
+        self._segment_rolls = Every(settings.erasure_delay.total_seconds() / _ROLLS_PER_ERASURE_DELAY)
         self._window = milliseconds(settings.window)
         self._budget = MemoryBudget(settings.memory_budget)
         self._calls: queue.SimpleQueue[tuple[Callable[[Engine], Any], Future]] = queue.SimpleQueue()
@@ -105,21 +105,21 @@ class Worker(Service):
         position = self._checkpoint.position
         model = check_link_mode(load_model(app, self._checkpoint.model), settings)
         if settings.shards:
-            self._source: InputSource | JournalSource = JournalSource(app, settings, position)
+            self._source: InputBatches | JournalBatches = JournalBatches(app, settings, position)
         else:
-            self._source = InputSource(app, settings, self._layout, model, position)
+            self._source = InputBatches(app, settings, self._layout, model, position)
         self._batches = Prefetcher(self._source)
         stack.callback(self._batches.close)
 
         partitions = self._layout.state_partitions(settings.shard)
-        self._state = StateSource(
+        self._state = StatePartitions(
             app, [p for p in partitions if p < facts[app.topics.state].partitions], self._window
         )
         self._heartbeat = Every(HEARTBEAT_SECONDS)
         # The first checkpoint goes alone, so that state without one can only mean that it was lost.
         self._submit([])
         self._committer.drain()
-        self._submit([barrier(app.topics.state, self._state.partitions)])
+        self._submit([segment_roll(app.topics.state, self._state.partitions)])
         self._restore(model)
         self._applier = Applier(settings, self._layout, BatchWrites(app.topics, facts))
         self._topic_ids = {topic: each.id for topic, each in facts.items()}
@@ -150,8 +150,8 @@ class Worker(Service):
             self._committer.check()
             self._check_memory()
             self._follow_models()
-            if self._barriers.due():
-                self._submit([barrier(self._app.topics.state, self._state.partitions)])
+            if self._segment_rolls.due():
+                self._submit([segment_roll(self._app.topics.state, self._state.partitions)])
             if self._heartbeat.due():
                 self._submit([])
         if batch := self._batches.next(_WAIT_SECONDS):
@@ -232,7 +232,7 @@ class Worker(Service):
         self._engine = engine
         self._drift = DriftMonitor(engine, self.settings.recall_time_share)
         metrics.use_model(engine.model.id)
-        if isinstance(self._source, InputSource):
+        if isinstance(self._source, InputBatches):
             self._source.decode_for(engine.model)
 
     def _check_memory(self) -> None:

@@ -5,12 +5,12 @@ import uuid
 
 from blockboost import BlockBoostError, Model
 from blockboost.kernels.arrow import in_parts
-from blockboost_worker.application.checkpoints import read_checkpoints
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.reader import LatestValues
 from blockboost_worker.kafka.writes import Write, publish
-from blockboost_worker.stored.framing import MAX_MESSAGE_BYTES
+from blockboost_worker.own_topics.checkpoints import read_checkpoints
 from blockboost_worker.stored.models import ACTIVATION, PUBLICATION, Activation, Publication
+from blockboost_worker.stored.versioned import MAX_MESSAGE_BYTES
 
 KEPT_MODELS = 20
 

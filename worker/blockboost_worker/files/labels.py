@@ -22,7 +22,7 @@ def read_labels(path: Path) -> LabelledPairs:
     sides = [find_column("left", file.names), find_column("right", file.names)]
     if None in sides:
         if len(file.names) != 2:
-            raise file.source.error("it needs pairs of ids, in columns called left and right")
+            raise file.input.error("it needs pairs of ids, in columns called left and right")
         sides = list(file.names)
     for columns in file.columns():
         left, right = (
@@ -31,7 +31,7 @@ def read_labels(path: Path) -> LabelledPairs:
         verdicts = _texts(columns, "match") or _texts(columns, "label") or ["true"] * len(left)
         for pair, verdict in zip(zip(left, right, strict=True), verdicts, strict=True):
             if verdict and verdict.lower() not in _VERDICTS:
-                raise file.source.error(f"a label must be true or false, not {verdict!r}")
+                raise file.input.error(f"a label must be true or false, not {verdict!r}")
             if verdict:
                 (labels.matches if _VERDICTS[verdict.lower()] else labels.non_matches).append(pair)
     return labels

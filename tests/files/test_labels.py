@@ -1,7 +1,7 @@
 import pytest
 
 from blockboost.errors import BlockBoostError
-from blockboost_worker.files.matches import LabelledPairs, read_labels
+from blockboost_worker.files.labels import LabelledPairs, read_labels
 
 
 @pytest.mark.parametrize(

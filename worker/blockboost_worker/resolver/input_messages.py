@@ -47,7 +47,7 @@ class _Buffer:
         return found
 
 
-class Originals:
+class InputMessages:
     def __init__(self, app: Application, accept_loss: bool) -> None:
         self._app, self._accept_loss = app, accept_loss
         self._consumer = app.consumer(f"{app.name}.reader")
@@ -58,7 +58,7 @@ class Originals:
         self._consumer.close()
 
     @property
-    def room(self) -> int:
+    def max_batch(self) -> int:
         """How many messages like the recent ones one `fetch` should ask for."""
         return max(1, _MAX_BYTES_FETCHED // self._message_bytes)
 

@@ -4,10 +4,10 @@ import uuid
 from collections.abc import Callable
 
 from blockboost import BlockBoostError
-from blockboost_worker.application.checkpoints import CheckpointReader
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.reader import LatestValues
 from blockboost_worker.kafka.writes import Write, publish
+from blockboost_worker.own_topics.checkpoints import CheckpointReader
 from blockboost_worker.settings.application import WorkerSettings
 from blockboost_worker.stored.checkpoint import Checkpoint, Checkpoints
 from blockboost_worker.stored.journal import Marker, pack_marker

@@ -1,11 +1,11 @@
 """Changes the number of shards. It can be run again after any failure."""
 
 from blockboost import BlockBoostError
-from blockboost_worker.application.checkpoints import CheckpointReader
-from blockboost_worker.application.layouts import await_handover, propose_layout, read_layouts, write_marker
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.topics import ensure_topics, owned_topics
 from blockboost_worker.kafka.transactions import Committer
+from blockboost_worker.own_topics.checkpoints import CheckpointReader
+from blockboost_worker.own_topics.layouts import await_handover, propose_layout, read_layouts, write_marker
 from blockboost_worker.stored.checkpoint import CHECKPOINT, checkpoint_key
 from blockboost_worker.stored.journal import Reshard
 from blockboost_worker.stored.layout import Layout

@@ -1,4 +1,4 @@
-"""How a format's messages are framed: a byte with that format's own version, and then MessagePack.
+"""How a format's messages are written: a byte with that format's own version, and then MessagePack.
 
 A reader takes every version up to its own. So a new member needs a default and a new version, and any other
 change needs a migration in the format's module. tests/released holds each format to what was released.

@@ -27,7 +27,7 @@ class LedgerBatch:
     cursor: Cursor
 
 
-class Follower:
+class LedgerMerger:
     def __init__(self, app: Application, cursor: Cursor, least_probability: float) -> None:
         self._app, self._done = app, cursor.sequence
         self._ledger = TopicReader(app, app.topics.ledger, [0], {0: cursor.ledger_offset}, remedy=REMEDY)

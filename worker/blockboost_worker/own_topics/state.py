@@ -9,13 +9,13 @@ from blockboost.kernels.arrow import in_parts
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.reader import TopicReader
 from blockboost_worker.kafka.writes import Write
-from blockboost_worker.stored.state import BARRIER_KEY, StateBatch
+from blockboost_worker.stored.state import SEGMENT_ROLL_KEY, StateBatch
 
 
-def barrier(topic: str, partitions: Iterable[int]) -> Write:
-    """A broker rolls a segment only on a write, and compacts only rolled ones. So erasure needs writes."""
+def segment_roll(topic: str, partitions: Iterable[int]) -> Write:
+    """A dummy tombstone for each partition: a broker compacts an old segment only after a new write."""
     chosen = list(partitions)
-    return Write(topic, [None] * len(chosen), [BARRIER_KEY] * len(chosen), chosen)
+    return Write(topic, [None] * len(chosen), [SEGMENT_ROLL_KEY] * len(chosen), chosen)
 
 
 def read_live_records(app: Application) -> Iterator[Records]:
