@@ -137,9 +137,10 @@ class RetryPattern:
             self._move_to_body(name)
             return False
         self.witnesses.append(name)
-        return bool(confirmed.any()) or (
-            len(alone) >= MIN_REPEATS and sample.come_soon(alone, self.times, rows=0)
-        )
+        shown = confirmed.any() or (len(alone) >= MIN_REPEATS and sample.come_soon(alone, self.times, rows=0))
+        if not shown and len(alone) > self._negligible and name != self.ids[0]:
+            self.weak_witnesses.add(name)  # in a few rows, a device's name looks like an event's id
+        return bool(shown)
 
     def _describes_the_subject(self, time: str) -> bool:
         """Whether different events that share it also share a user or the like, as with a sign-up time."""

@@ -192,3 +192,12 @@ def test_repeats_that_could_be_real_are_reported_without_a_setting():
     advisor.add_records(Records.from_table(events))
     (said,) = advisor.advice()
     assert "repeat an earlier order and differ in ref, at. No setting is advised" in said
+
+
+def test_in_a_few_rows_a_devices_name_is_not_taken_for_an_events_id():
+    rng = random.Random(0)
+    readings = [
+        {"ref": str(uuid.UUID(int=rng.getrandbits(128))), "device": f"meter-{row % 4:03}", "volts": 230}
+        for row in range(6)
+    ]
+    assert not likely_retries(train(readings, treat_as="events"), readings).any()
