@@ -7,7 +7,7 @@ import pytest
 
 from blockboost import BlockBoostError, Outcome
 from blockboost.entities.entities import Entities, ScoredPairs
-from blockboost.unique.kept import MEMORY
+from blockboost.unique.kept import SAVED
 from blockboost_worker.stored.resolver_state import Loader, to_values
 from tests.entities.oracle import batch_groups, partition
 
@@ -69,7 +69,7 @@ class Driver:
         self.log += [(record, None) for record in gone]
         self.log += zip(
             changed,
-            to_values(entities, slots.changed, np.zeros(len(changed), MEMORY)).to_pylist(),
+            to_values(entities, slots.changed, np.zeros(len(changed), SAVED)).to_pylist(),
             strict=True,
         )
         return dict(self.reported)
