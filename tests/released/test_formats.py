@@ -46,8 +46,8 @@ def test_checkpoints_layouts_and_the_model_topic(stored):
         if data := read_whole(ENVELOPE, message.value()).checkpoint:
             if message.key() == b"resolver":
                 read_whole(RESOLVER_CHECKPOINT, data)
-            elif saved := read_whole(CHECKPOINT, data).position.saved:
-                read_whole(INPUT_MEMORY, saved)
+            elif memory := read_whole(CHECKPOINT, data).position.memory:
+                read_whole(INPUT_MEMORY, memory)
     assert [read_whole(LAYOUT, each.value()).shards for each in stored["shards.layouts"]] == [1, 2]
     formats = {b"model": PUBLICATION, b"activation": ACTIVATION}
     listed = [each for each in stored["shards.models"] if not each.key().startswith(b"chunk/")]
