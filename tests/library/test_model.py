@@ -32,7 +32,7 @@ def test_a_model_can_confirm_a_guessed_value_only_if_many_records_have_it(contac
     bare = [field.model_copy(update={"placeholders": ()}) for field in model.fields]
     hashed = FeatureHasher(vocabulary.model_copy(update={"fields": bare})).run(guesses)
     listed = np.isin(hashed.values[:, place], model.fields[place].placeholders)
-    weighed = hashed.evidence != vocabulary.rare_weight
+    weighed = hashed.value_weight != vocabulary.rare_weight
     assert (listed | weighed).tolist() == [holders > 2] * 4
     assert not any(secret.encode() in model.to_bytes() for secret in secrets)
 
