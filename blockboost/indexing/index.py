@@ -122,6 +122,10 @@ class Index:
         found, _, _ = self._search(self._limits, batch, top, exact=False)
         return found.rows, self._store.sequences[found.slots], self.model.metric.distance(found.differences)
 
+    def holds(self, identities: pa.Array, sequences: np.ndarray) -> np.ndarray:
+        """Whether each identity is live, in the version with that sequence."""
+        return self._store.holds(identities, sequences)
+
     def expire(self, before: int) -> pa.Array:
         """Remove the records whose time is before this one, and return their identities, oldest first."""
         slots = np.flatnonzero(self._store.times < before)

@@ -110,6 +110,13 @@ class Store:
         _admit(table, codes, deletes, owned, slots, self.rows, outcomes, replaced)
         return slots, outcomes, replaced[replaced >= 0]
 
+    def holds(self, identities: pa.Array, sequences: np.ndarray) -> np.ndarray:
+        slots = self.identities.find(identities)
+        known = slots >= 0
+        slots = slots[known]
+        known[known] = (self.rows[slots, SOURCE] >> 32 == ALIVE) & (self.sequences[slots] == sequences[known])
+        return known
+
     def mark_dead(self, slots: np.ndarray) -> None:
         self.rows[slots, SOURCE] &= LOWER
         if self._keeps_times:

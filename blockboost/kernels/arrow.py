@@ -59,6 +59,17 @@ def from_bytes(data: np.ndarray, bounds: np.ndarray) -> pa.Array:
     return pa.Array.from_buffers(pa.large_string() if wide else pa.string(), len(bounds) - 1, buffers)
 
 
+def binary_from_bytes(data: np.ndarray, bounds: np.ndarray) -> pa.Array:
+    """As `from_bytes`, for bytes that need not be text."""
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(bounds, np.int64)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.large_binary(), len(bounds) - 1, buffers)
+
+
+def from_binaries(values: Sequence[bytes]) -> pa.Array:
+    lengths = np.fromiter(map(len, values), np.int64, len(values))
+    return binary_from_bytes(np.frombuffer(b"".join(values), np.uint8), np.append(0, np.cumsum(lengths)))
+
+
 def from_texts(texts: Sequence[str]) -> pa.Array:
     encoded = [text.encode(errors="replace") for text in texts]
     return from_bytes(np.frombuffer(b"".join(encoded), np.uint8), np.cumsum([0, *map(len, encoded)]))
@@ -94,9 +105,9 @@ def as_list(column: pa.Array) -> list[Any]:
 def binary_of_rows(rows: np.ndarray) -> pa.Array:
     """Each row's bytes as one binary value."""
     width = rows.dtype.itemsize * int(np.prod(rows.shape[1:]))
-    offsets = np.arange(len(rows) + 1, dtype=np.int64) * width
-    data = np.ascontiguousarray(rows).reshape(-1).view(np.uint8)
-    return pa.Array.from_buffers(pa.large_binary(), len(rows), [None, *map(pa.py_buffer, (offsets, data))])
+    return binary_from_bytes(
+        np.ascontiguousarray(rows).reshape(-1).view(np.uint8), np.arange(len(rows) + 1) * width
+    )
 
 
 def rows_of_binary(column: pa.Array, dtype: Any) -> np.ndarray:

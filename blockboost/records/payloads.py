@@ -5,6 +5,7 @@ and this runs for every message and dict, and for every live record when the mod
 """
 
 from collections.abc import Iterable, Sequence
+from typing import TypeAlias
 
 import msgspec
 import numpy as np
@@ -15,6 +16,7 @@ from blockboost.errors import BlockBoostError
 from blockboost.kernels import arrow
 from blockboost.records.flattening import Fields, as_text
 
+Payloads: TypeAlias = Sequence[bytes] | pa.Array
 EMPTY_PAYLOAD = b"\x80"
 # Keys that are really data, such as a map by order number, must not make a column each.
 MAX_COLUMNS = 256
@@ -36,7 +38,7 @@ def _encodable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def cells_from_payloads(payloads: Sequence[bytes]) -> tuple[list[str], np.ndarray, np.ndarray, pa.Array]:
+def cells_from_payloads(payloads: Payloads) -> tuple[list[str], np.ndarray, np.ndarray, pa.Array]:
     """The distinct names, and for each filled field its row, its name's number and its text."""
     data, entries, names, spellings = _read(payloads)
     rows, fields = entries[:, 0].copy(), entries[:, 1].copy()
@@ -45,26 +47,25 @@ def cells_from_payloads(payloads: Sequence[bytes]) -> tuple[list[str], np.ndarra
     return spellings, rows, fields, texts
 
 
-def _read(payloads: Sequence[bytes]) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[str]]:
+def _read(payloads: Payloads) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[str]]:
     """All the bytes, the entries and names that `_scan` finds in them, and each name's spelling."""
-    data = np.frombuffer(b"".join(payloads), np.uint8)
-    ends = np.cumsum(np.fromiter(map(len, payloads), np.int64, len(payloads)))
-    entries, names, intact = _scan(data, ends)
+    data, bounds = arrow.bytes_of(
+        payloads if isinstance(payloads, pa.Array) else arrow.from_binaries(payloads)
+    )
+    entries, names, intact = _scan(data, bounds[1:])
     if not intact:
         raise BlockBoostError("a record's stored fields are damaged; start again under a new --name")
     spellings = [data[start : start + length].tobytes().decode() for start, length, _, _ in names.tolist()]
     return data, entries, names, spellings
 
 
-def all_columns(payloads: Sequence[bytes]) -> dict[str, pa.Array]:
+def all_columns(payloads: Payloads) -> dict[str, pa.Array]:
     """A text column for every name."""
     data, entries, names, spellings = _read(payloads)
     return _columns(data, entries, names, np.arange(len(names)), spellings, len(payloads))
 
 
-def columns_from_payloads(
-    payloads: Sequence[bytes], fields: Iterable[str] | None = None
-) -> dict[str, pa.Array]:
+def columns_from_payloads(payloads: Payloads, fields: Iterable[str] | None = None) -> dict[str, pa.Array]:
     """A text column for each of `fields`, or for the commonest ones. Names match in any letter case."""
     data, entries, names, spellings = _read(payloads)
     if fields is None:

@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from blockboost import Model
 from blockboost.entities.entities import Entities
 from blockboost_worker.stored import journal, ledger, resolver_state, state
 from blockboost_worker.stored.checkpoint import CHECKPOINT
@@ -21,6 +20,7 @@ from blockboost_worker.stored.input_memory import INPUT_MEMORY
 from blockboost_worker.stored.layout import LAYOUT
 from blockboost_worker.stored.models import ACTIVATION, PUBLICATION
 from blockboost_worker.stored.resolver_checkpoint import RESOLVER_CHECKPOINT
+from tests.stream import stored_state
 
 
 @pytest.fixture(scope="module")
@@ -87,21 +87,13 @@ def test_tables(stored, topic, format, schema, kinds):
 
 
 def test_the_state_and_its_partitions(stored):
-    chunks = [each.value() for each in stored["shards.models"] if each.key().startswith(b"chunk/")]
     messages = stored["shards.state"]
-    batch = state.StateBatch.of(messages)
-    assert state.state_keys(batch.identities)[1].tolist() == [each.partition() for each in messages]
-    payloads = [
-        each.value()[27 + 8 * width :] for each, width in zip(messages, batch.headers["width"], strict=True)
-    ]
-    rows = pa.record_batch(
-        {"time": batch.times, "delete": batch.deletes, "payload": pa.array(payloads, pa.large_binary())}
-    )
-    written = [
-        state.state_values(model, batch.codes(model), batch.sequences, rows)
-        for model in map(Model.from_bytes, chunks)
-    ]
-    assert all(each.value() in values for each, *values in zip(messages, *written, strict=True))
+    rows = state.unpack_version_1(messages)
+    assert state.homes_of(rows.identities).tolist() == [each.partition() for each in messages]
+    (segment,) = state.pack_segments(rows)
+    expected = stored_state.live_records_of_version_1(messages)
+    assert stored_state.by_id(stored_state.rows_of(segment)) == expected
+    assert len(expected) > 100
 
 
 def test_the_resolvers_state(stored):

@@ -1,13 +1,16 @@
 """Today's code goes on from a broker's data as a release left it, with work half done at every stage."""
 
 import json
+import signal
 
 import pytest
 
+from blockboost import Records
+from blockboost_worker.own_topics.state import read_live_records
 from blockboost_worker.settings.application import ReadingSettings
 from blockboost_worker.stream.hasher import Hasher
 from tests.resolver import expected
-from tests.stream import traffic
+from tests.stream import stored_state, traffic
 from tests.stream.deployment import Deployment
 from tests.stream.replay import assert_exactly_once
 from tests.stream.test_shards import assert_like_one_engine
@@ -29,6 +32,8 @@ def verdicts_of(app):
 def test_no_record_pair_verdict_or_entity_id_is_lost(broker, tmp_path, name):
     with Deployment(broker, name, None, tmp_path, erasure_delay="36500d", window="1h") as app:
         entities, released = expected.entities(app), len(app.ledger_rows())
+        before = stored_state.live_records_of_version_1(broker.read(app.app.topics.state))
+        assert sorted(Records.concat(read_live_records(app.app)).ids.to_pylist()) == sorted(before)
         inputs = broker.read(app.input)
         now = max(message.timestamp()[1] for message in inputs)
         latest = {each.key().decode(): each for each in inputs if b"cut sho" not in (each.value() or b"")}
@@ -41,12 +46,18 @@ def test_no_record_pair_verdict_or_entity_id_is_lost(broker, tmp_path, name):
         app.send(copies + fresh, timestamp=now)
 
         if name == "single":
-            app.work_off()
+            for fault in ("die-while-copying", "die-while-erasing"):
+                flags = ["--erasure-delay", "36500d", "--window", "1h", "--idle-after", "1d"]
+                assert app.process("worker", *flags, fault=fault).wait(120) == -signal.SIGKILL
+            with app.worker() as worker:
+                worker.reach(app.sent)
+                app.wait_until_older_state_is_erased()
             assert_exactly_once(app)
         else:
             with app.thread(Hasher(app.settings(ReadingSettings))):
                 for shard in [app.worker(shard=shard, shards=2) for shard in range(2)]:
                     shard.reach(app.sent)
+                app.wait_until_older_state_is_erased()
             assert_like_one_engine(app)
         expected.work_off(app)
         verdicts = verdicts_of(app)

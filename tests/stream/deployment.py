@@ -14,6 +14,7 @@ from blockboost_worker.settings.application import WorkerSettings
 from blockboost_worker.stored.ledger import decode_entry
 from blockboost_worker.stream.worker import Worker
 from tests.kafka.broker import wait_for
+from tests.stream import stored_state
 
 ROOT = Path(__file__).parents[2]
 
@@ -141,7 +142,7 @@ class Deployment(contextlib.ExitStack):
 
     def process(self, command, *flags, fault=None):
         place = ["--bootstrap", self.kafka.bootstrap, "--input", self.input, "--output", self.output]
-        model = ["--model", self.model_file] if command == "worker" else []
+        model = ["--model", self.model_file] if command == "worker" and self.model_file else []
         self._processes += 1
         log = self._folder / f"{self.output}-{self._processes}-{command}.log"
         process = Process([command, *place, *model, *flags], log, fault)
@@ -177,6 +178,11 @@ class Deployment(contextlib.ExitStack):
             lambda checkpoint: checkpoint.next_sequence >= self.sent, "the input", workers, timeout
         )
 
+    def wait_until_older_state_is_erased(self):
+        wait_for(lambda: not self.checkpoints()[0].state.has_older_state, "the erasure of older state")
+        places = map(stored_state.place_of, stored_state.standing(self.kafka.read(self.app.topics.state)))
+        assert {place and place[0] for place in places} == {self.ledger()[-1].header.generation}
+
     def events(self):
         return self.kafka.read_json(self.output)
 
@@ -188,6 +194,5 @@ class Deployment(contextlib.ExitStack):
         return sorted(rows, key=lambda row: row["sequence"])
 
     def state(self):
-        """The live records' ids and stored values."""
-        latest = {message.key(): message.value() for message in self.kafka.read(self.app.topics.state)}
-        return {key.decode().rpartition("\x1f")[2]: value for key, value in latest.items() if value}
+        """Each live record's sequence, time and fields, by id."""
+        return stored_state.live_records(self.kafka.read(self.app.topics.state))

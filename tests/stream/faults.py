@@ -10,8 +10,8 @@ from confluent_kafka import KafkaError, KafkaException
 from blockboost_worker import cli
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.writes import Write
-from blockboost_worker.stored import journal
-from blockboost_worker.stream import hasher, switch, worker
+from blockboost_worker.stored import journal, state
+from blockboost_worker.stream import erasure, hasher, state_log, switch, worker
 
 
 def die(*_):
@@ -88,6 +88,38 @@ def die_after_switch():
     worker.Worker._switch = lambda *arguments: die(switch_now(*arguments))
 
 
+def clean_always(set_attribute=setattr):
+    """In small steps, so that most transactions clean and a kill lands in the middle of a pass."""
+    set_attribute(state_log, "ROWS_PER_LIVE_RECORD", 0.5)
+    set_attribute(state_log, "SPARE_ROWS", 0)
+    for module in (state, state_log):
+        set_attribute(module, "SEGMENT_BYTES", 20_000)
+
+
+def die_while_copying():
+    """Once some of the older state is committed to the new log."""
+    state.SEGMENT_BYTES, submit = 2000, worker.Worker._submit
+
+    def submit_and_die(self, writes, *arguments, **options):
+        submit(self, writes, *arguments, **options)
+        if any(any(write.values) for write in writes):
+            die(self._committer.drain())
+
+    worker.Worker._submit = submit_and_die
+
+
+def die_while_erasing():
+    """After half of the first tombstones for older state."""
+    send = erasure.Eraser._send_tombstones
+
+    def send_some(self, places):
+        if all(key == b"barrier" for key, _ in places):
+            return send(self, places)
+        return die(send(self, places[: len(places) // 2]))
+
+    erasure.Eraser._send_tombstones = send_some
+
+
 def lose_frames():
     """Three times, the first journal message of a batch fails while those after it get through."""
     usual_bytes, deliver, losses = journal.MAX_MESSAGE_BYTES, hasher.deliver, [True] * 3
@@ -113,6 +145,9 @@ FAULTS = {
     "die-after-commit": lambda: wrap_producers(DiesAfterCommit),
     "die-in-build": lambda: setattr(switch.Build, "_count", die),
     "die-at-switch": die_after_switch,
+    "clean-always": clean_always,
+    "die-while-copying": die_while_copying,
+    "die-while-erasing": die_while_erasing,
     "lose-frames": lose_frames,
 }
 

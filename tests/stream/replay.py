@@ -1,15 +1,11 @@
 """The oracle for delivery: one index in memory, fed the raw input in the ledger's order."""
 
 import json
-import struct
 from collections import Counter
 
-import msgpack
 import numpy as np
 
 from blockboost import Index, Outcome, Records
-
-_STATE_HEADER = struct.Struct("<BHQqq")
 
 
 class Replay:
@@ -80,7 +76,7 @@ def replay(deployment):
         message = messages[row["partition"], row["offset"]]
         if (record := _parsed(message.value())) is not False:
             id = record["id"] if record else message.key().decode()
-            facts = {"sequence": row["sequence"], "time": message.timestamp()[1], "model": header.model}
+            facts = {"sequence": row["sequence"], "time": message.timestamp()[1]}
             run.append(facts | {"id": id, "record": record})
         after = rows[at + 1][1] if at + 1 < len(rows) else None
         if after is None or (after.model, after.silent) != (header.model, header.silent) or at in expiries:
@@ -143,25 +139,18 @@ def assert_exactly_once(deployment):
 
 
 def assert_same_leftovers(deployment, expected):
-    state = deployment.state()
-    assert state.keys() == expected.live.keys()
-    for model in deployment.models.values():
-        rows = [row for row in expected.live.values() if row["model"] == model.id]
-        codes = model.encode(Records.from_table([row["record"] for row in rows]))
-        for row, code in zip(rows, codes, strict=True):
-            fields = {name: value for name, value in row["record"].items() if name != "id"}
-            assert _stored(state[row["id"]]) == (row["sequence"], row["time"], code.tobytes(), fields)
+    assert deployment.state() == {
+        id: (
+            row["sequence"],
+            row["time"],
+            {name: value for name, value in row["record"].items() if name != "id"},
+        )
+        for id, row in expected.live.items()
+    }
     bad = [each for each in deployment.kafka.read(deployment.input) if _parsed(each.value()) is False]
     letters = [dict(each.headers()) for each in deployment.kafka.read(deployment.app.topics.dead_letters)]
     origins = [(int(each["blockboost.partition"]), int(each["blockboost.offset"])) for each in letters]
     assert sorted(origins) == sorted((each.partition(), each.offset()) for each in bad)
-
-
-def _stored(value):
-    """A state value's sequence, time, code and fields."""
-    _, words, _, sequence, time = _STATE_HEADER.unpack_from(value)
-    code_end = _STATE_HEADER.size + 8 * words
-    return sequence, time, value[_STATE_HEADER.size : code_end], msgpack.unpackb(value[code_end:])
 
 
 def _parsed(value):

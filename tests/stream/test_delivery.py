@@ -15,7 +15,7 @@ from tests.stream.faults import Passing, wrap_producers
 from tests.stream.replay import assert_exactly_once
 
 
-def run_chaos(app, kills, others, records, rate=400, fault=None):
+def run_chaos(app, kills, others, records, rate=400, fault="clean-always"):
     """`others` is the number of broker kills, and of zombies."""
     kafka, rng = app.kafka, random.Random(0)
     troubles = ["kill"] * kills + ["broker", "zombie"] * others
@@ -43,7 +43,7 @@ def run_chaos(app, kills, others, records, rate=400, fault=None):
                 app.wait_until_applied()
             else:
                 worker.send_signal(signal.SIGSTOP)
-                zombie, worker = worker, app.process("worker").at_work()
+                zombie, worker = worker, app.process("worker", fault=fault).at_work()
                 zombie.send_signal(signal.SIGCONT)
                 assert zombie.wait(120) == 1
                 assert "fenced" in zombie.output().splitlines()[-1]

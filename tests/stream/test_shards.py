@@ -25,9 +25,11 @@ class Fleet:
         self.hashers = []
 
     def start_shards(self, count):
-        self.shards = [
-            self.app.process("worker", "--shard", shard, "--shards", count) for shard in range(count)
-        ]
+        self.shards = [self.shard(shard, count) for shard in range(count)]
+
+    def shard(self, shard, count):
+        fault = "clean-always" if shard else None
+        return self.app.process("worker", "--shard", shard, "--shards", count, fault=fault)
 
     def start_hashers(self):
         self.hashers = [self.hasher(), self.hasher("lose-frames")]
@@ -38,7 +40,7 @@ class Fleet:
     def kill_shard(self, shard):
         self.app.wait_for_work(self.shards[shard])
         self.shards[shard].crash()
-        self.shards[shard] = self.app.process("worker", "--shard", shard, "--shards", len(self.shards))
+        self.shards[shard] = self.shard(shard, len(self.shards))
 
     def kill_hasher(self, number):
         assert self.hashers[number].poll() is None, self.hashers[number].output()
@@ -102,6 +104,7 @@ def test_growing_from_one_worker_to_three_shards_through_kills_and_a_switch(depl
         (1, 2),
         (2, 3),
     }
+    app.wait_until_older_state_is_erased()
     assert any("gap" in shard.output() for shard in old + fleet.shards)
     assert_like_one_engine(app)
 

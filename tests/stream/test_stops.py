@@ -7,6 +7,7 @@ import pytest
 from confluent_kafka import TopicPartition
 
 from blockboost_worker.runtime.memory import default_budget
+from blockboost_worker.stored import state
 from blockboost_worker.stored.ledger import DEAD
 from tests.kafka.broker import wait_for
 from tests.stream import traffic
@@ -148,12 +149,15 @@ def test_a_state_topic_with_wrong_settings_is_refused(deploy, kafka, partitions,
     assert remedy in refusal(app)
 
 
-@pytest.mark.parametrize(("topic", "key"), [("state", "\x1f\x1f0"), ("checkpoints", "worker-0-0")])
-def test_a_newer_format_is_refused(deploy, kafka, topic, key):
+@pytest.mark.parametrize("topic", ["state", "checkpoints"])
+def test_a_newer_format_is_refused(deploy, kafka, monkeypatch, topic):
     app = deploy()
     app.send(traffic.inserts(10))
-    app.work_off()
-    kafka.produce(f"{app.output}.{topic}", [b"\x02" + bytes(100)], [key])
+    with monkeypatch.context() as newer:
+        newer.setattr(state, "VERSION", state.VERSION + (topic == "state"))
+        app.work_off()
+    if topic == "checkpoints":
+        kafka.produce(app.app.topics.checkpoints, [b"\x09" + bytes(100)], ["worker-0-0"])
     assert "format that this version cannot read" in refusal(app)
 
 

@@ -122,7 +122,7 @@ def test_updates_and_deletes_withdraw_and_resends_are_silent(deploy):
     }
     outcomes = " ".join(OUTCOMES[row["outcome"]] for row in app.ledger_rows())
     assert outcomes == "new new unchanged unchanged unchanged updated deleted deleted new"
-    live = blockboost.Records.concat(list(read_live_records(app.app)))
+    live = blockboost.Records.concat(read_live_records(app.app))
     phones = dict(zip(live.ids.to_pylist(), live.fields["phone"].to_pylist(), strict=True))
     assert {id: phone or "" for id, phone in phones.items()} == {"a": "", "c": ADA["phone"]}
 

@@ -44,7 +44,7 @@ class InputReader:
         self._app = app
         self._settings = settings
         self.model = model
-        """Only its fields are decoded into columns. Any thread may change it."""
+        """Frames have its codes. Any thread may change it."""
         self._topic_ids = app.cluster.ids(settings.input)
         if not settings.accept_input_loss:
             self._refuse_recreated(
@@ -101,7 +101,8 @@ class InputReader:
             model = self.model
             with metrics.STAGE_SECONDS.labels("decode").time():
                 table, records, timely = self._row_reader.read(messages, model.field_names)
-            rows = {"rows": table, "records": records, "model": model.id}
+            with metrics.STAGE_SECONDS.labels("encode").time():
+                rows = {"rows": table, "codes": model.encode(records), "model": model.id}
             reached = _reached(table, timely)
         spans = self._spans(reached, ends)
         if silent and not self._in_backlog():

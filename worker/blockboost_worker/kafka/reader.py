@@ -70,7 +70,7 @@ class TopicReader:
     ) -> None:
         self._app = app
         self._topic = topic
-        self._remedy, self.share_read = remedy, 0.0
+        self._remedy = remedy
         if partitions is None:
             partitions = range(app.cluster.describe([topic])[topic].partitions)
         self.offsets = {partition: (start or {}).get(partition, OFFSET_BEGINNING) for partition in partitions}
@@ -95,6 +95,10 @@ class TopicReader:
             self.offsets[at.partition] = max(self.offsets[at.partition], at.offset)
         return messages
 
+    def take_fetched(self) -> list[Message]:
+        """The next message, if it is here already. Unlike `poll`, it does not keep `offsets`."""
+        return consume(self.consumer, 1, self._remedy, 0)[0]
+
     def ends(self, committed: bool = False) -> dict[int, int]:
         found = self._app.cluster.ends([(self._topic, partition) for partition in self.offsets], committed)
         return {partition: end for (_, partition), end in found.items()}
@@ -110,8 +114,8 @@ class TopicReader:
         while self.remaining(ends):
             self._app.pause(0)
             if messages := self.poll():
-                self.share_read = 1 - (left := self.remaining(ends)) / total
                 if doing:
+                    left = self.remaining(ends)
                     report.update(total - left, left)
                 yield messages
 

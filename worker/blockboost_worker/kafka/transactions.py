@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 _MAX_WAITING_MESSAGES = 60_000
 _MAX_WAITING_BATCHES = 16
 _GATHER_SECONDS = 0.5
+_REST_SECONDS = 0.02
 _MAX_TRANSACTION_SECONDS = 480
 # How long a process that has just fenced this one is given to write its claim.
 _CLAIM_SECONDS = 3.0
@@ -63,7 +64,7 @@ class Committer:
         self._number = 0
         self._seconds = TRANSACTION_SECONDS
         self._waiting: list[_Submission] = []
-        self._uncommitted = 0
+        self._uncommitted, self._last_commit = 0, 0.0
         self._gathering = False
         self._closed = False
         self._failure: BaseException | None = None
@@ -111,6 +112,11 @@ class Committer:
             self._changed.notify_all()
             self._wait_until(lambda: not self._uncommitted)
 
+    @property
+    def has_rested(self) -> bool:
+        """Whether nothing has been committed for a moment, so that work in the background delays nothing."""
+        return not self._uncommitted and time.monotonic() - self._last_commit > _REST_SECONDS
+
     def check(self) -> None:
         if self._failure:
             raise self._failure
@@ -144,6 +150,7 @@ class Committer:
                         submission.on_commit()
                 with self._changed:
                     self._uncommitted -= len(submissions)
+                    self._last_commit = time.monotonic()
                     self._changed.notify_all()
         except BaseException as failure:
             with self._changed:

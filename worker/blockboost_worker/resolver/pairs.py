@@ -14,7 +14,7 @@ from blockboost.records.batch import SEPARATOR
 from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.reader import TopicReader
 from blockboost_worker.settings.application import STATE_PARTITIONS
-from blockboost_worker.stored.state import state_keys
+from blockboost_worker.stored.state import homes_of
 from blockboost_worker.stored.versioned import unreadable
 
 REMEDY = "give it a longer retention, and start the worker and the resolver again under another --name"
@@ -119,7 +119,7 @@ class PairReader:
 
     def _note_progress(self, messages: list[Message], events: list[_Event]) -> None:
         """Each shard writes in sequence order, so a sample shows how far it has come."""
-        _, homes = state_keys(pa.array(map(_Event.stored_record, events), pa.string()))
+        homes = homes_of(pa.array(map(_Event.stored_record, events), pa.string()))
         partitions = np.fromiter(map(Message.partition, messages), int)
         np.maximum.at(self._newest, (partitions, homes), [event.sequence for event in events])
 

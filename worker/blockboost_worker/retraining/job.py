@@ -25,7 +25,7 @@ def retrain(app: Application, settings: RetrainSettings) -> Iterator[str]:
     with open_models(app) as models:
         active = models.load(require_active(app, models))
     # Training reads its input twice and needs the same records both times, which a live topic cannot give.
-    batches = list(read_live_records(app))
+    batches = read_live_records(app)
     count = sum(map(len, batches))
     if count < MIN_RECORDS:
         yield f"Kept {active.id}: retraining needs {MIN_RECORDS:,} live records, and there are {count:,}."

@@ -46,6 +46,7 @@ CAPPED = Counter("blockboost_capped_probes", "Probes that stopped at a hot bucke
 WITHOUT_EVIDENCE = Counter("blockboost_records_without_evidence", "Records with too few values to pair.")
 LIVE_RECORDS = Gauge("blockboost_live_records", "Records in the index.")
 INDEX_BYTES = Gauge("blockboost_index_bytes", "Memory that the index holds.")
+STATE_ROWS = Gauge("blockboost_state_rows", "Rows that a restore would read, live or not.")
 MEMORY_BUDGET = Gauge("blockboost_memory_budget_bytes", "The memory at which the worker stops.")
 BUILD_PROGRESS = Gauge(
     "blockboost_build_progress_ratio", "How far a restore or a new model's build has come."

@@ -36,11 +36,9 @@ class Frame:
     memory: bytes = b""  # a packed `InputMemory`
     silent: bool = False
     """Its records are indexed without events."""
-    records: Records | None = None
-    """The rows' fields, where they are at hand and need not be read from the payloads."""
     codes: np.ndarray | None = None
     model: str | None = None
-    """The model that `records` or `codes` were made for."""
+    """The model that `codes` were made for."""
 
     def __len__(self) -> int:
         return int(self.rows.num_rows)
@@ -54,24 +52,25 @@ class Frame:
         if chosen.all():
             return self
         codes = None if self.codes is None else self.codes[chosen]
-        return replace(self, rows=self.rows.filter(chosen), records=None, codes=codes)
+        return replace(self, rows=self.rows.filter(chosen), codes=codes)
 
     def codes_of(self, model: Model) -> np.ndarray:
         if self.codes is not None and self.model == model.id:
             return self.codes
-        if self.records is not None and self.model == model.id:
-            return model.encode(self.records)
         stored = as_numpy(self.rows["cause"].is_null()) & ~as_numpy(self.rows["delete"])
-        codes = np.zeros((len(self), model.width), np.uint64)
-        codes[stored] = encode_payloads(model, self.rows["identity"], self.rows["payload"], stored)
-        return codes
+        return encode_payloads(model, self.rows["identity"], self.rows["payload"], stored)
 
 
 def encode_payloads(model: Model, identities: pa.Array, payloads: pa.Array, chosen: np.ndarray) -> np.ndarray:
-    if not chosen.any():
-        return np.empty((0, model.width), np.uint64)
-    chosen_payloads = as_list(payloads.filter(chosen))
-    return model.encode(records_from_payloads(identities.filter(chosen), chosen_payloads, model.field_names))
+    """The code of each row, or zeros where it is not chosen."""
+    if chosen.all() and len(chosen):
+        return model.encode(records_from_payloads(identities, payloads, model.field_names))
+    codes = np.zeros((len(chosen), model.width), np.uint64)
+    if chosen.any():
+        codes[chosen] = encode_payloads(
+            model, identities.filter(chosen), payloads.filter(chosen), chosen[chosen]
+        )
+    return codes
 
 
 def merge(frames: Sequence[Frame]) -> Frame:
@@ -83,7 +82,7 @@ def merge(frames: Sequence[Frame]) -> Frame:
 
 
 def records_from_payloads(
-    identities: pa.Array, payloads: Sequence[bytes], fields: Iterable[str] | None = None
+    identities: pa.Array, payloads: pa.Array, fields: Iterable[str] | None = None
 ) -> Records:
     """Records as they were decoded, from what the state topic keeps of them."""
     return Records.from_identities(identities, columns_from_payloads(payloads, fields))

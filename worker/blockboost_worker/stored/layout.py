@@ -21,7 +21,8 @@ class Layout(msgspec.Struct, frozen=True):
     def workers(self) -> int:
         return self.shards or 1
 
-    def state_partitions(self, shard: int) -> range:
+    def homes(self, shard: int) -> range:
+        """A shard owns the identities with these homes: see `state.homes_of`."""
         return range(shard, STATE_PARTITIONS, self.workers)
 
     def __str__(self) -> str:

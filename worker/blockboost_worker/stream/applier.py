@@ -1,11 +1,11 @@
-"""One batch through a worker, from top to bottom: hash, probe, store, expire, and record."""
+"""One batch through a worker, from top to bottom: probe, store, expire, and record."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from blockboost import BlockBoostError, Model
-from blockboost.kernels.arrow import as_list, as_numpy
+from blockboost.kernels.arrow import as_numpy
 from blockboost_worker.kafka.writes import Write
 from blockboost_worker.runtime import metrics
 from blockboost_worker.settings.application import WorkerSettings
@@ -13,16 +13,19 @@ from blockboost_worker.settings.durations import milliseconds
 from blockboost_worker.stored import ledger
 from blockboost_worker.stored.frame import Frame
 from blockboost_worker.stored.layout import Layout
-from blockboost_worker.stored.state import state_keys, state_values
+from blockboost_worker.stored.state import StateRows, homes_of
 from blockboost_worker.stream.batch_writes import BatchWrites
 from blockboost_worker.stream.engine import Applied, Engine
+from blockboost_worker.stream.state_log import LogWriter
 
 _MIN_SAMPLE = 20
 
 
 class Applier:
-    def __init__(self, settings: WorkerSettings, layout: Layout, writes: BatchWrites) -> None:
-        self._settings, self._layout, self._writes = settings, layout, writes
+    def __init__(
+        self, settings: WorkerSettings, layout: Layout, writes: BatchWrites, state: LogWriter
+    ) -> None:
+        self._settings, self._layout, self._writes, self._state = settings, layout, writes, state
 
     def apply(
         self, engine: Engine, frame: Frame, first_sequence: int, expired_before: int | None
@@ -30,13 +33,13 @@ class Applier:
         """The frame's messages in order, then the expiry. Never call it twice for the same messages."""
         settings, layout, model, rows = self._settings, self._layout, engine.model, frame.rows
         sequences = np.arange(first_sequence, first_sequence + len(frame))
-        keys, partitions = state_keys(rows["identity"])
-        owned, good = partitions % layout.workers == settings.shard, as_numpy(rows["cause"].is_null())
-        with metrics.STAGE_SECONDS.labels("encode").time():
-            codes = frame.codes_of(model)
+        owned, good = np.ones(len(frame), bool), as_numpy(rows["cause"].is_null())
+        if layout.workers > 1:
+            owned = homes_of(rows["identity"]) % layout.workers == settings.shard
+        codes = frame.codes_of(model)
         if not first_sequence:
             _refuse_records_for_another_model(model, codes[good & ~as_numpy(rows["delete"])])
-        frame = replace(frame, records=None, codes=codes, model=model.id)
+        frame = replace(frame, codes=codes, model=model.id)
 
         outcomes, writes = np.full(len(frame), ledger.DEAD, np.uint8), []
         if good.any():
@@ -48,17 +51,16 @@ class Applier:
             outcomes[good] = changes.outcomes
             if not frame.silent:
                 events = engine.events(records, sequences[good], mine, changes, settings.min_probability)
-                writes.append(self._writes.events(events))
+                writes.append(self._writes.events(*events))
 
         changed = owned & good
         stored = frame.filter(changed)
-        values = state_values(model, stored.codes_of(model), sequences[changed], stored.rows)
-        keys = keys if changed.all() else as_list(stored.rows["identity"])
-        writes.append(self._writes.state(values, keys, partitions[changed]))
+        replaces = bool((outcomes[changed] != ledger.NEW).any())
+        writes.append(self._state.append(StateRows.of_frame(stored.rows, sequences[changed]), replaces))
         if expired_before is not None:
-            keys, partitions = state_keys(engine.index.expire(expired_before))
-            metrics.EXPIRED.inc(len(keys))
-            writes.append(self._writes.state([None] * len(keys), keys, partitions))
+            expired = engine.index.expire(expired_before)
+            metrics.EXPIRED.inc(len(expired))
+            writes.append(self._state.append(StateRows.deleting(expired), replaces=len(expired) > 0))
         if (dead := owned & ~good).any():
             writes.append(self._writes.dead_letters(rows.filter(dead)))
 

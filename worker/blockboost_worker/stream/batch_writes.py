@@ -1,4 +1,4 @@
-"""The messages that record a batch: its events, state, dead letters and ledger entry."""
+"""The messages that record a batch: its events, dead letters and ledger entry."""
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,6 @@ from blockboost_worker.messages.causes import Cause
 from blockboost_worker.runtime import metrics
 from blockboost_worker.stored import ledger
 from blockboost_worker.stored.dead_letters import dead_letter
-from blockboost_worker.stored.events import Event, encode_event
 
 # A series that starts at zero shows its first rise to `rate` and `increase`.
 for _outcome in ledger.OUTCOMES:
@@ -24,15 +23,10 @@ class BatchWrites:
     def __init__(self, topics: TopicNames, facts: dict[str, TopicFacts]) -> None:
         self._topics, self._facts = topics, facts
 
-    def events(self, events: list[Event]) -> Write:
+    def events(self, events: pa.Array, sequences: np.ndarray) -> Write:
         count = self._facts[self._topics.output].partitions
-        partitions = [event.sequence % count for event in events] if count > 1 else None
-        return Write(self._topics.output, list(map(encode_event, events)), partitions=partitions)
-
-    def state(self, values: list[bytes | None], keys: list[bytes], partitions: np.ndarray) -> Write:
-        # Only the embedded broker has fewer partitions than were asked for.
-        count = self._facts[self._topics.state].partitions
-        return Write(self._topics.state, values, keys, (partitions % count).tolist())
+        partitions = (sequences % count).tolist() if count > 1 else None
+        return Write(self._topics.output, as_list(events), partitions=partitions)
 
     def dead_letters(self, rows: pa.RecordBatch) -> Write:
         for cause in as_list(rows["cause"]):

@@ -1,14 +1,15 @@
 """A model with its index, and the events that a batch of messages causes in them."""
 
 from dataclasses import dataclass
-from operator import attrgetter
 
 import numpy as np
+import pyarrow as pa
 
 from blockboost import Changes, Index, Model, Outcome, Pairs
+from blockboost.kernels import arrow
 from blockboost.kernels.arrow import as_numpy
 from blockboost_worker.runtime import metrics
-from blockboost_worker.stored.events import Event, pair_events, withdraw_events
+from blockboost_worker.stored.events import pair_events, withdraw_events
 from blockboost_worker.stored.frame import Frame
 
 
@@ -27,23 +28,27 @@ class Engine:
 
     def events(
         self, frame: Frame, sequences: np.ndarray, owned: np.ndarray, changes: Changes, min_probability: float
-    ) -> list[Event]:
-        """What `apply` changed, in order of sequence."""
+    ) -> tuple[pa.Array, np.ndarray]:
+        """What `apply` changed, as JSON in order of sequence, and each event's sequence."""
         identities, deleted = frame.rows["identity"], changes.outcomes == Outcome.DELETED
         gone = owned & (deleted | (changes.outcomes == Outcome.UPDATED))
-        withdrawals = withdraw_events(identities.filter(gone), deleted[gone], sequences[gone])
         found = Pairs(self.model, identities, changes).at_least(min_probability)
-        pairs = pair_events(found, sequences)
 
         metrics.PROBES.inc(len(frame))
         metrics.VISITED.inc(changes.visited)
         metrics.CAPPED.inc(changes.capped)
         metrics.WITHOUT_EVIDENCE.inc(changes.without_evidence)
-        metrics.PAIRS.inc(len(pairs))
+        metrics.PAIRS.inc(len(found))
         metrics.DISTANCES.observe(found.changes.distance)
-        metrics.WITHDRAWALS.inc(len(withdrawals))
-        # The sort is stable, so a record's withdrawal comes before its new pairs.
-        return sorted([*withdrawals, *pairs], key=attrgetter("sequence"))
+        metrics.WITHDRAWALS.inc(int(gone.sum()))
+        events, rows = pair_events(found, sequences), found.changes.rows
+        if gone.any():
+            withdrawals = withdraw_events(identities.filter(gone), deleted[gone], sequences[gone])
+            rows = np.concatenate([np.flatnonzero(gone), rows])
+            # The sort is stable, so a record's withdrawal comes before its new pairs.
+            order = np.argsort(rows, stable=True)
+            events, rows = arrow.take(pa.concat_arrays([withdrawals, events]), order), rows[order]
+        return events, sequences[rows]
 
 
 @dataclass(frozen=True)

@@ -89,8 +89,7 @@ class Hasher(Service):
         """Each turn has waited for its own writes."""
 
     def _write(self, frame: Frame) -> None:
-        with metrics.STAGE_SECONDS.labels("encode").time():
-            codes = frame.codes_of(self._reader.model)
+        codes = frame.codes_of(self._reader.model)
         write = Write(self._app.topics.journal, list(pack_frame(frame, self._reader.model.id, codes)))
         try:
             with metrics.STAGE_SECONDS.labels("commit").time():

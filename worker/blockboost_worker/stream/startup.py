@@ -10,7 +10,7 @@ from blockboost_worker.kafka.topics import recreated_error
 from blockboost_worker.own_topics.checkpoints import CheckpointReader
 from blockboost_worker.own_topics.models import ModelTopic
 from blockboost_worker.settings.application import WorkerSettings
-from blockboost_worker.stored.checkpoint import CHECKPOINT, Checkpoint
+from blockboost_worker.stored.checkpoint import CHECKPOINT, Checkpoint, StateLog
 from blockboost_worker.stored.layout import Layout
 
 FirstModel = Callable[[Application], Model]
@@ -40,7 +40,7 @@ def starting_checkpoint(
         if not (checkpoint.next_sequence or layout.shards):
             checkpoint.model = _first_model_id(app, layout, settings, first_model)
     elif inherited:
-        checkpoint = msgspec.structs.replace(inherited, retired=False, live_records=0)
+        checkpoint = msgspec.structs.replace(inherited, retired=False, live_records=0, state=StateLog())
     else:
         _refuse_orphaned_state(app, layout, settings.shard)
         checkpoint = Checkpoint(layout.start, _first_model_id(app, layout, settings, first_model), state_id)
@@ -51,7 +51,7 @@ def starting_checkpoint(
 
 def _refuse_orphaned_state(app: Application, layout: Layout, shard: int) -> None:
     """State is first written after a first checkpoint, so state without one means that it was lost."""
-    places, own = app.cluster.places([app.topics.state]), layout.state_partitions(shard)
+    places, own = app.cluster.places([app.topics.state]), layout.homes(shard)
     if any(app.cluster.ends(place for place in places if place[1] in own).values()):
         raise recreated_error(app.topics.checkpoints)
 

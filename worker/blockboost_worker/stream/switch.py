@@ -3,14 +3,15 @@
 import logging
 import queue
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
-from blockboost import BlockBoostError, Model
+from blockboost import BlockBoostError, Index, Model
 from blockboost_worker.runtime import metrics
 from blockboost_worker.runtime.memory import MemoryBudget
+from blockboost_worker.stored.state import StateRows
 from blockboost_worker.stream.engine import Applied, Engine
 from blockboost_worker.stream.model_watcher import ActiveModel
-from blockboost_worker.stream.restore import StatePartitions
+from blockboost_worker.stream.restore import restore
 
 log = logging.getLogger(__name__)
 
@@ -24,21 +25,17 @@ class _Cancelled(Exception):
 
 
 class Build:
-    """Reads the state up to a sequence, then follows the live batches from there, inserting only."""
+    """Reads the state as it was at one moment, then follows the live batches from there, inserting only."""
 
-    def __init__(
-        self, state: StatePartitions, budget: MemoryBudget, model: Model, from_sequence: int, expected: int
-    ) -> None:
-        self.model = model
+    def __init__(self, index: Index, state: Iterable[StateRows], expected: int, budget: MemoryBudget) -> None:
+        self.model, self._engine = index.model, Engine(index.model, index)
         self.failure: BaseException | None = None
         self.caught_up = threading.Event()
         self.records = self.with_evidence = 0
         self._budget = budget
         self._waiting: queue.SimpleQueue[Applied | None] = queue.SimpleQueue()
         self._cancelled = False
-        self._thread = threading.Thread(
-            target=self._run, args=(state, from_sequence, expected), name="builder", daemon=True
-        )
+        self._thread = threading.Thread(target=self._run, args=(state, expected), name="builder", daemon=True)
         self._thread.start()
 
     def follow(self, applied: Applied) -> None:
@@ -58,9 +55,9 @@ class Build:
         self._waiting.put(None)
         self._thread.join(_CANCEL_SECONDS)
 
-    def _run(self, state: StatePartitions, from_sequence: int, expected: int) -> None:
+    def _run(self, state: Iterable[StateRows], expected: int) -> None:
         try:
-            self._engine = Engine(self.model, state.restore(self.model, from_sequence, expected, self._count))
+            restore(self._engine.index, state, expected, self._count)
             while not self._cancelled:
                 if self._waiting.empty():
                     self.caught_up.set()
@@ -143,6 +140,10 @@ class Switcher:
     @property
     def building(self) -> bool:
         return self._build is not None
+
+    @property
+    def reads_state(self) -> bool:
+        return self._build is not None and not self._build.caught_up.is_set()
 
     def cancel(self) -> None:
         if self._build:

@@ -1,6 +1,6 @@
 """The worker's loop. A single worker and a shard differ only in where their batches come from.
 
-Three threads overlap: one reads and decodes, this one encodes and probes, and one commits.
+Three threads overlap: one reads, decodes and hashes, this one probes, and one commits.
 """
 
 import contextlib
@@ -8,13 +8,14 @@ import logging
 import queue
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
-from blockboost import BlockBoostError, Model
+from blockboost import BlockBoostError, Index, Model
 from blockboost.kernels.arrow import as_numpy
 from blockboost_worker.input.batches import Batch, InputBatches, JournalBatches
 from blockboost_worker.input.prefetcher import Prefetcher
@@ -25,7 +26,7 @@ from blockboost_worker.kafka.writes import Write
 from blockboost_worker.own_topics.checkpoints import CheckpointReader
 from blockboost_worker.own_topics.layouts import join_layout
 from blockboost_worker.own_topics.models import load_model
-from blockboost_worker.own_topics.state import segment_roll
+from blockboost_worker.own_topics.state import read_older_state
 from blockboost_worker.runtime import metrics
 from blockboost_worker.runtime.memory import MemoryBudget, OverBudget
 from blockboost_worker.runtime.service import HEARTBEAT_SECONDS, Service, Stopped
@@ -35,13 +36,16 @@ from blockboost_worker.settings.durations import milliseconds
 from blockboost_worker.stored.checkpoint import CHECKPOINT, checkpoint_key
 from blockboost_worker.stored.journal import Reshard, Switch
 from blockboost_worker.stored.models import Activation
+from blockboost_worker.stored.state import StateRows
 from blockboost_worker.stream.applier import Applier
 from blockboost_worker.stream.batch_writes import BatchWrites
 from blockboost_worker.stream.drift import DriftMonitor
 from blockboost_worker.stream.engine import Engine
+from blockboost_worker.stream.erasure import Eraser
 from blockboost_worker.stream.model_watcher import ModelWatcher
-from blockboost_worker.stream.restore import StatePartitions
+from blockboost_worker.stream.restore import restore
 from blockboost_worker.stream.startup import FirstModel, check_link_mode, offer_model, starting_checkpoint
+from blockboost_worker.stream.state_log import LogWriter
 from blockboost_worker.stream.switch import Build, Switcher
 from blockboost_worker.stream.switch_marker import SwitchMarker
 
@@ -52,7 +56,6 @@ T = TypeVar("T")
 _WAIT_SECONDS = 0.005
 _UPKEEP_SECONDS = 0.05
 _TOPIC_CHECK_SECONDS = 5.0
-_ROLLS_PER_ERASURE_DELAY = 16
 
 
 class Worker(Service):
@@ -68,7 +71,6 @@ class Worker(Service):
         super().__init__(stop)
         self.settings, self._embedded, self._first_model = settings, embedded, first_model
         self._upkeep, self._topic_check = Every(_UPKEEP_SECONDS), Every(_TOPIC_CHECK_SECONDS)
-        self._segment_rolls = Every(settings.erasure_delay.total_seconds() / _ROLLS_PER_ERASURE_DELAY)
         self._window = milliseconds(settings.window)
         self._budget = MemoryBudget(settings.memory_budget)
         self._calls: queue.SimpleQueue[tuple[Callable[[Engine], Any], Future]] = queue.SimpleQueue()
@@ -111,17 +113,15 @@ class Worker(Service):
         self._batches = Prefetcher(self._source)
         stack.callback(self._batches.close)
 
-        partitions = self._layout.state_partitions(settings.shard)
-        self._state = StatePartitions(
-            app, [p for p in partitions if p < facts[app.topics.state].partitions], self._window
-        )
+        self._state = LogWriter(app, self._layout.generation, settings.shard, self._checkpoint.state)
+        stack.callback(self._state.close)
         self._heartbeat = Every(HEARTBEAT_SECONDS)
         # The first checkpoint goes alone, so that state without one can only mean that it was lost.
         self._submit([])
         self._committer.drain()
-        self._submit([segment_roll(app.topics.state, self._state.partitions)])
         self._restore(model)
-        self._applier = Applier(settings, self._layout, BatchWrites(app.topics, facts))
+        self._applier = Applier(settings, self._layout, BatchWrites(app.topics, facts), self._state)
+        self._eraser = Eraser(app, self._layout, settings.shard, self._checkpoint.state.has_older_state)
         self._topic_ids = {topic: each.id for topic, each in facts.items()}
         self._marker = None
         if settings.shards and settings.shard == 0:
@@ -131,16 +131,30 @@ class Worker(Service):
         stack.callback(self._switcher.cancel)
 
     def _restore(self, model: Model) -> None:
-        def each_batch(*_: int) -> None:
-            self.last_turn = time.monotonic()
-            self._budget.check()
-            self._committer.check()
-
         checkpoint, started = self._checkpoint, time.monotonic()
-        index = self._state.restore(model, checkpoint.next_sequence, checkpoint.live_records, each_batch)
+        index, doing = Index(model, self._window), f"Building the index of model {model.id}"
+        older = partial(read_older_state, self._app, self._layout, self.settings.shard)
+        state = self._state.read(doing) if checkpoint.state.complete else older(doing)
+        restore(index, state, checkpoint.live_records, self._while_starting)
+        if not checkpoint.state.complete:
+            self._fill_log(index, older("Copying the live records") if len(index) else ())
         self._use(Engine(model, index))
         seconds = time.monotonic() - started
         log.info("At work with model %s and %d records, restored in %.1f s", model.id, len(index), seconds)
+
+    def _fill_log(self, index: Index, older: Iterable[StateRows]) -> None:
+        """The older state is left as it is until the log is complete, so a successor just begins again."""
+        self._submit([self._state.start_afresh()])
+        for rows in older:
+            self._submit([self._state.append(rows.live_in(index))], backlog=True)
+            self._while_starting()
+        self._checkpoint.state.complete = True
+        self._submit([])
+
+    def _while_starting(self, *_: int) -> None:
+        self.last_turn = time.monotonic()
+        self._budget.check()
+        self._committer.check()
 
     def _turn(self) -> None:
         if self._checkpoint.retired:
@@ -150,12 +164,14 @@ class Worker(Service):
             self._committer.check()
             self._check_memory()
             self._follow_models()
-            if self._segment_rolls.due():
-                self._submit([segment_roll(self._app.topics.state, self._state.partitions)])
+            if self._eraser.older_is_erased.is_set():
+                self._checkpoint.state.has_older_state = False
             if self._heartbeat.due():
                 self._submit([])
         if batch := self._batches.next(_WAIT_SECONDS):
             self._apply(batch)
+        elif self._committer.has_rested and (writes := self._clean()):
+            self._submit(writes)
 
     def _finish(self) -> None:
         self._committer.drain()
@@ -166,6 +182,10 @@ class Worker(Service):
             self._marker.write_when_ready(active)
         if self._topic_check.due() and (topics := self._app.cluster.recreated(self._topic_ids)):
             raise recreated_error(topics[0])
+        self._eraser.step()
+
+    def _clean(self) -> list[Write]:
+        return [] if self._switcher.reads_state else self._state.clean(self._engine.index)
 
     def _apply(self, batch: Batch) -> None:
         checkpoint, frame = self._checkpoint, batch.frame
@@ -186,11 +206,14 @@ class Worker(Service):
             checkpoint.retired = True
         checkpoint.position = batch.position
         checkpoint.next_sequence += len(frame)
-        self._submit(writes, as_numpy(frame.rows["time"]))
+        backlog = 2 * len(frame) > self.settings.batch_size
+        self._submit(writes + self._clean(), as_numpy(frame.rows["time"]), backlog)
         if writes:
             self._drift.observe(applied)
 
-    def _submit(self, writes: list[Write], event_times: np.ndarray | None = None) -> None:
+    def _submit(
+        self, writes: list[Write], event_times: np.ndarray | None = None, backlog: bool = False
+    ) -> None:
         position, sequence = self._checkpoint.position, self._checkpoint.next_sequence
 
         def on_commit() -> None:
@@ -201,7 +224,6 @@ class Worker(Service):
 
         if self.ready.is_set():
             self._checkpoint.live_records = len(self._engine.index)
-        backlog = event_times is not None and 2 * len(event_times) > self.settings.batch_size
         self._committer.submit(writes, CHECKPOINT.pack(self._checkpoint), on_commit, backlog)
         self._heartbeat = Every(HEARTBEAT_SECONDS)
 
@@ -216,11 +238,9 @@ class Worker(Service):
             self._submit([])
 
     def _start_build(self, model: Model) -> Build:
-        # The build reads the state up to this sequence, so all before it must be there.
         self._committer.drain()
-        return Build(
-            self._state, self._budget, model, self._checkpoint.next_sequence, len(self._engine.index)
-        )
+        state = self._state.read(f"Building the index of model {model.id}")
+        return Build(Index(model, self._window), state, len(self._engine.index), self._budget)
 
     def _switch(self, model_id: str) -> None:
         if model_id != self._checkpoint.model:

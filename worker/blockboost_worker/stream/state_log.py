@@ -1,0 +1,113 @@
+"""A worker's log of segments. It grows at its end, and is cleaned from its beginning.
+
+To clean a segment, those of its rows that the index still holds are written again at the end, and the segment
+gets a tombstone. A delete's row can go then too, since all that it deleted lay before it.
+"""
+
+import time
+from collections.abc import Iterator
+from copy import copy
+
+from blockboost import Index
+from blockboost_worker.kafka.application import Application
+from blockboost_worker.kafka.reader import offset_of
+from blockboost_worker.kafka.writes import Write
+from blockboost_worker.own_topics.state import SegmentReader, read_log
+from blockboost_worker.runtime import metrics
+from blockboost_worker.stored.checkpoint import StateLog
+from blockboost_worker.stored.state import (
+    SEGMENT_BYTES,
+    StateRows,
+    pack_segments,
+    segment_key,
+    unpack_segments,
+)
+
+ROWS_PER_LIVE_RECORD = 1.5
+SPARE_ROWS = 1000
+_DELETE_WEIGHT = 1 / 8  # of a record's row, since it has no values to store or to hash
+# Cleaning reads this many bytes for each one added, which outruns the growth even where all rows are live.
+_PACE = 4
+_MAX_SEGMENTS_AT_ONCE = 2000
+_SMALL_ROW_BYTES = 100
+# The rest of the delay is for the cleaning itself, and then for the broker: see kafka/topics.py.
+_SHARE_OF_ERASURE_DELAY = 1 / 8
+
+
+class LogWriter:
+    """It changes `log`, so its writes must be submitted with the checkpoint that holds `log`."""
+
+    def __init__(self, app: Application, generation: int, shard: int, log: StateLog) -> None:
+        self._app, self._generation, self._shard, self._log = app, generation, shard, log
+        self._reader: SegmentReader | None = None
+        self._added_bytes = 0
+
+    def close(self) -> None:
+        if self._reader:
+            self._reader.close()
+
+    def read(self, doing: str) -> Iterator[StateRows]:
+        """The log as it is now, for any thread. It must be committed, and not be cleaned meanwhile."""
+        return read_log(self._app, self._generation, self._shard, copy(self._log), doing)
+
+    def start_afresh(self) -> Write:
+        """Give up whatever the log holds."""
+        log, place = self._log, (self._app.topics.state, self._shard)
+        log.offset, log.records, log.deletes = self._app.cluster.ends([place])[place], 0, 0
+        return self._drop_before(log.end)
+
+    def append(self, rows: StateRows, replaces: bool = False) -> Write:
+        """`replaces` says that earlier rows are now dead, whose values must be erased."""
+        log, segments = self._log, pack_segments(rows)
+        if replaces and log.dead_since is None:
+            log.dead_since = time.time()
+        self._count(rows, 1)
+        self._added_bytes += sum(map(len, segments))
+        log.end += len(segments)
+        return self._write(segments, log.end - len(segments))
+
+    def clean(self, index: Index) -> list[Write]:
+        """One short step, if any is due. `index` must hold just the log's live records."""
+        log, budget = self._log, max(SEGMENT_BYTES, _PACE * self._added_bytes)
+        wait = _SHARE_OF_ERASURE_DELAY * self._app.settings.erasure_delay.total_seconds()
+        if log.dead_since is not None and time.time() - log.dead_since > wait:
+            log.dead_since, log.erase_before = None, log.end
+        if log.first >= log.erase_before:
+            # Going further than needed would write rows again that are soon to die, as under a window.
+            excess = (
+                log.records + _DELETE_WEIGHT * log.deletes - ROWS_PER_LIVE_RECORD * len(index) - SPARE_ROWS
+            )
+            budget = min(budget, int(excess * _SMALL_ROW_BYTES))
+        writes = []
+        if budget > 0 and (segments := self._oldest(budget)):
+            rows = unpack_segments(segments)
+            self._count(rows, -1)
+            writes = [self.append(rows.live_in(index)), self._drop_before(log.first + len(segments))]
+        self._added_bytes = 0
+        metrics.STATE_ROWS.set(log.records + log.deletes)
+        return writes
+
+    def _oldest(self, budget: int) -> list[bytes]:
+        """Up to about this many bytes, of those that have been fetched. It never waits for more."""
+        log, segments = self._log, list[bytes]()
+        self._reader = self._reader or SegmentReader(self._app, self._generation, self._shard, log)
+        for _ in range(_MAX_SEGMENTS_AT_ONCE):
+            if budget <= 0 or not (messages := self._reader.take_fetched()):
+                break
+            segments += self._reader.segments_among(messages, log.end)
+            log.offset = offset_of(messages[-1]) + 1
+            budget -= len(messages[-1])
+        return segments
+
+    def _count(self, rows: StateRows, sign: int) -> None:
+        deletes = int(rows.deletes.sum())
+        self._log.records += sign * (len(rows) - deletes)
+        self._log.deletes += sign * deletes
+
+    def _drop_before(self, number: int) -> Write:
+        first, self._log.first = self._log.first, number
+        return self._write([None] * (number - first), first)
+
+    def _write(self, values: list[bytes] | list[None], first: int) -> Write:
+        keys = [segment_key(self._generation, self._shard, first + at) for at in range(len(values))]
+        return Write(self._app.topics.state, values, keys, [self._shard] * len(keys))
