@@ -137,8 +137,8 @@ def test_results_do_not_depend_on_batches_or_restarts(registry):
         part = restarted.decode(messages[len(found) : len(found) + rng.randint(1, 20)], whole.records.fields)
         memory = INPUT_MEMORY.unpack(INPUT_MEMORY.pack(memory))
         found += outcomes(part)
-        payloads += part.payloads
-    assert (found, payloads) == (outcomes(whole), whole.payloads)
+        payloads += part.payloads.to_pylist()
+    assert (found, payloads) == (outcomes(whole), whole.payloads.to_pylist())
     assert records_from_payloads(whole.records.identities(), payloads).fields == whole.records.fields
 
 

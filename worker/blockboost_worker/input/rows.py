@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from confluent_kafka import Message
 
 from blockboost import BlockBoostError, Records
+from blockboost.kernels.arrow import from_binaries, from_texts, spread
 from blockboost_worker.messages.causes import Cause
 from blockboost_worker.messages.decoder import Decoder
 from blockboost_worker.settings.application import ReadingSettings
@@ -40,22 +41,22 @@ class RowReader:
         """One row and record for each message, and which rows have an event time that can be trusted."""
         decoded = self._decoder.decode(messages, fields)
         identities = decoded.records.identities()
-        payloads, dead = list(decoded.payloads), decoded.dead
+        payloads, dead = decoded.payloads, decoded.dead
         self._stop_if_mostly_bad(messages, dead)
 
         good = np.ones(len(messages), bool)
         causes = pa.nulls(len(messages), pa.string())
         if dead:
             good[list(dead)] = False
-            causes = pa.array([dead[row].value if row in dead else None for row in range(len(messages))])
+            causes = spread(from_texts(list(dead.values())), np.array(list(dead)), len(messages))
             identities = pc.if_else(good, identities, "")
-            for row in dead:
-                payloads[row] = pack_original(messages[row])
+            originals = from_binaries([pack_original(messages[row]) for row in sorted(dead)])
+            payloads = pc.replace_with_mask(payloads, ~good, originals)
         # A time in the future would expire everything else, and its own record never.
         now = int(time.time() * 1000)
         timely = decoded.times <= now + _CLOCK_SKEW_MS
         origins = [self._topics.take(decoded.topics), decoded.partitions, decoded.offsets]
-        contents = [decoded.deletes & good, causes, pa.array(payloads, pa.large_binary())]
+        contents = [decoded.deletes & good, causes, payloads]
         rows = pa.record_batch([*origins, identities, np.where(timely, decoded.times, now), *contents], ROWS)
         return rows, decoded.records, good & timely & (decoded.times > 0)
 

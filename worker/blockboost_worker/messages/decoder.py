@@ -4,23 +4,22 @@ import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from confluent_kafka import Message
 
 from blockboost import BlockBoostError, Records
+from blockboost.kernels.arrow import as_numpy, byte_lengths, take
 from blockboost.records.flattening import Fields
 from blockboost.records.payloads import EMPTY_PAYLOAD, columns_from_payloads
 from blockboost.unique.values import Values
 from blockboost_worker.messages.causes import UNREADABLE, BadMessage, Cause, StopReading
-from blockboost_worker.messages.reader import MessageReader, Row
+from blockboost_worker.messages.reader import MessageReader
 from blockboost_worker.messages.registry import Registry
+from blockboost_worker.messages.topic_batch import read_topic_batch
 from blockboost_worker.settings.messages import MessageSettings
 from blockboost_worker.stored.input_memory import IdCounts
-
-_BLANK: Row = ("", "", "", EMPTY_PAYLOAD, 0)
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,7 @@ class Decoded:
     partitions: np.ndarray
     offsets: np.ndarray
     topics: np.ndarray  # places in `settings.input`
-    payloads: list[bytes]
+    payloads: pa.Array
 
 
 class Decoder:
@@ -55,7 +54,9 @@ class Decoder:
         for topic in settings.input:
             own = counts.setdefault(topic, IdCounts(source="" if alone else topic))
             self.readers[topic] = MessageReader(topic, settings, topic in compacted, own, registry)
-        self._topic_numbers = {topic: number for number, topic in enumerate(settings.input)}
+        self._topic_numbers: dict[str | None, int] = {
+            topic: number for number, topic in enumerate(settings.input)
+        }
 
     def decode(self, messages: Sequence[Message], fields: Iterable[str] | None = None) -> Decoded:
         """`fields` limits the records' columns, never the payloads. Without it, the commonest 256 are kept.
@@ -63,29 +64,25 @@ class Decoder:
         Blocks while the Schema Registry is down.
         """
         count = len(messages)
-        topics: list[Any] = list(map(Message.topic, messages))
+        topics = np.zeros(count, np.int32)
+        if len(self.readers) > 1:
+            topics[:] = list(map(self._topic_numbers.__getitem__, map(Message.topic, messages)))
         rows, dead = self._read(messages, topics)
-        scopes, sources, ids, payloads, times = (list(map(itemgetter(part), rows)) for part in range(5))
-        deletes = np.zeros(count, bool)
-        if None in payloads:
-            deletes[:] = [payload is None for payload in payloads]
-            payloads = [payload or EMPTY_PAYLOAD for payload in payloads]
+        times = as_numpy(rows["time"])
         if not self._settings.time_field:
-            times = list(map(itemgetter(1), map(Message.timestamp, messages)))
-        records = Records(
-            pa.array(ids, pa.string()),
-            columns_from_payloads(payloads, fields),
-            sources=pa.array(sources, pa.string()) if any(sources) else None,
-            scopes=pa.array(scopes, pa.string()) if any(scopes) else None,
+            times = np.fromiter(map(itemgetter(1), map(Message.timestamp, messages)), np.int64, count)
+        payloads = rows["payload"].fill_null(EMPTY_PAYLOAD)
+        sources, scopes = (
+            rows[name] if byte_lengths(rows[name]).any() else None for name in ("source", "scope")
         )
         return Decoded(
-            records=records,
-            deletes=deletes,
+            records=Records(rows["id"], columns_from_payloads(payloads, fields), sources, scopes),
+            deletes=as_numpy(rows["payload"].is_null()),
             dead=dead,
-            times=np.maximum(np.fromiter(times, np.int64, count), 0),
+            times=np.maximum(times, 0),
             partitions=np.fromiter(map(Message.partition, messages), np.int32, count),
             offsets=np.fromiter(map(Message.offset, messages), np.int64, count),
-            topics=np.fromiter(map(self._topic_numbers.__getitem__, topics), np.int32, count),
+            topics=topics,
             payloads=payloads,
         )
 
@@ -104,21 +101,16 @@ class Decoder:
             ) from None
         return Values.from_fields([fields for fields, _ in found], [name for _, name in found])
 
-    def _read(self, messages: Sequence[Message], topics: list[str]) -> tuple[list[Row], dict[int, Cause]]:
-        rows: list[Row] = []
-        dead = {}
-        for reader, message in zip(map(self.readers.__getitem__, topics), messages, strict=True):
-            try:
-                rows.append(reader.read(message))
-                continue
-            except BadMessage as bad:
-                cause = bad.cause
-            except RecursionError:
-                cause = Cause.TOO_DEEP
-            except UNREADABLE:
-                cause = Cause.UNDECODABLE
-            except StopReading as stop:
-                raise BlockBoostError(str(stop)) from None
-            dead[len(rows)] = cause
-            rows.append(_BLANK)
-        return rows, dead
+    def _read(
+        self, messages: Sequence[Message], topics: np.ndarray
+    ) -> tuple[pa.RecordBatch, dict[int, Cause]]:
+        readers = [self.readers[topic] for topic in self._settings.input]
+        if not topics.any():
+            return read_topic_batch(readers[0], messages)
+        parts, dead = [], dict[int, Cause]()
+        for topic in np.unique(topics):
+            places = np.flatnonzero(topics == topic).tolist()
+            rows, causes = read_topic_batch(readers[topic], [messages[place] for place in places])
+            parts.append(rows)
+            dead |= {places[row]: cause for row, cause in causes.items()}
+        return take(pa.concat_batches(parts), np.argsort(np.argsort(topics, stable=True))), dead

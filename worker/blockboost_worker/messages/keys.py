@@ -1,8 +1,11 @@
 """A message's key: plain text, or an object of the columns that identify a record."""
 
 import msgspec
+import numpy as np
+import pyarrow as pa
 from confluent_kafka import Message
 
+from blockboost.kernels import arrow
 from blockboost.records.flattening import Fields, as_text
 from blockboost_worker.messages.causes import UNREADABLE, BadMessage
 from blockboost_worker.messages.fields import fields_of
@@ -29,6 +32,12 @@ class KeyReader:
         self._msgpack_tags = {"auto": _MSGPACK_TAGS, "msgpack": every, "text": frozenset()}[key_format]
         self._parsed_tags = frozenset() if key_format == "text" else _JSON_TAGS | self._msgpack_tags
         self._registry = registry if key_format == "auto" else None
+
+    def are_text(self, keys: pa.Array) -> np.ndarray:
+        """Which are missing or, by their first byte, can only be text. It knows nothing of a registry."""
+        data, bounds = arrow.bytes_of(keys)
+        first_bytes = np.append(data, 0)[bounds[:-1]]
+        return np.asarray((np.diff(bounds) == 0) | ~np.isin(first_bytes, [*self._parsed_tags]))
 
     def read(self, data: bytes, message: Message, lossless: bool = False) -> Key:
         """A key that no format can read is text."""

@@ -16,7 +16,7 @@ from blockboost_worker.settings.messages import MessageSettings
 from blockboost_worker.stored.input_memory import IdCounts
 
 MAX_INPUT_BYTES = 2 << 20
-# With its code and identity, a record must fit in one message of the state topic.
+# With its identity, a record must fit in one message of the state topic.
 MAX_PAYLOAD_BYTES = 512 << 10
 MAX_ID_LENGTH = 1000
 KEY_FIELD = "@key"
@@ -40,17 +40,22 @@ class MessageReader:
         self.counts = counts
         self.parser = Parser("value", registry)
         self.is_debezium = False  # for reports only
-        self._topic, self._compacted = topic, compacted
-        self._keys = KeyReader(settings.key_format, registry)
+        self.topic, self._compacted = topic, compacted
+        self.keys = KeyReader(settings.key_format, registry)
         self._renames = settings.renames_for(topic)
-        self._id_names = ("id", "Id", "ID") if settings.id is None else (settings.id,) * bool(settings.id)
+        self.id_names = ("id", "Id", "ID") if settings.id is None else (settings.id,) * bool(settings.id)
         self._id_is_required = bool(settings.id)
         self._scope, self._link, self._time_field = settings.scope, settings.link, settings.time_field
         self._skip_truncates = settings.skip_truncates
+        self.may_be_json = registry is None  # with a registry, a header can give any bytes another meaning
+        self.needs_only_an_id = not (self._renames or self._scope or self._link or self._time_field)
 
-    def read(self, message: Message) -> Row:
-        """Raises `BadMessage`, `RecursionError` or one of `UNREADABLE` for a dead letter."""
-        key, operation, fields = self.open(message)
+    def read(self, message: Message, fields: Fields | None = None) -> Row:
+        """Raises `BadMessage`, `RecursionError` or one of `UNREADABLE` for a dead letter.
+
+        `fields` are its value's, if that is known to be a plain object.
+        """
+        key, operation, fields = self.open(message, False, fields)
         if fields is None:
             return self._tombstone(key, message)
         if self._renames:
@@ -63,16 +68,18 @@ class MessageReader:
                 return self._delete(key, fields)
         return self._record(message, key, fields, bool(operation))
 
-    def open(self, message: Message, lossless: bool = False) -> tuple[Key, str, Fields | None]:
+    def open(
+        self, message: Message, lossless: bool, fields: Fields | None = None
+    ) -> tuple[Key, str, Fields | None]:
         """The key, Debezium's operation if there is one, and the fields, which a tombstone lacks."""
         value, key_bytes = message.value(), message.key()
-        key = self._keys.read(key_bytes, message, lossless) if key_bytes else ""
+        key = self.keys.read(key_bytes, message, lossless) if key_bytes else ""
         if value is None:
             return key, "", None
         if len(value) > MAX_INPUT_BYTES:
             raise BadMessage(Cause.TOO_LARGE)
-        fields, operation = None, ""
-        if (shortcut := self.parser.shortcut) is not None:
+        operation = ""
+        if fields is None and (shortcut := self.parser.shortcut) is not None:
             try:  # noqa: SIM105 (suppress costs half as much as the decoding)
                 fields = shortcut(value)
             except ValueError:
@@ -103,7 +110,7 @@ class MessageReader:
         columns: Fields = (
             {KEY_FIELD: key} if isinstance(key, str) else rename_apart(key.columns, self._renames)
         )
-        names = (*columns, *self._id_names) if operation else self._id_names
+        names = (*columns, *self.id_names) if operation else self.id_names
         id_name = next((name for name in names if name in fields and as_text(fields[name]) == id), None)
         key_is_id = key == id or (not isinstance(key, str) and id_from_columns(key.columns) == id)
         if id_name is None and not operation and not (key_is_id and self._compacted):
@@ -117,7 +124,7 @@ class MessageReader:
         return fields, id_name
 
     def _check_id(self, id: str, fields: Fields) -> None:
-        if not id.startswith(f"{self._topic}:") and id in map(as_text, fields.values()):
+        if not id.startswith(f"{self.topic}:") and id in map(as_text, fields.values()):
             raise StopReading(
                 "the worker finds ids in another field: give the resolver its --id and --rename"
             )
@@ -132,7 +139,7 @@ class MessageReader:
         time = milliseconds(fields.get(self._time_field)) if self._time_field else 0
         if keyed and key_id:
             id = key_id
-            for name in key_columns or self._id_names:
+            for name in key_columns or self.id_names:
                 fields.pop(name, None)
         else:
             id = self._take_id(fields)
@@ -148,7 +155,7 @@ class MessageReader:
         return scope, source, id, payload, time
 
     def _take_id(self, fields: Fields) -> str:
-        for name in self._id_names:
+        for name in self.id_names:
             if name in fields:
                 id = fields.pop(name)
                 return id if type(id) is str else as_text(id)
@@ -163,7 +170,12 @@ class MessageReader:
             raise BadMessage(Cause.NO_ID)
         if self._compacted and key_id:
             return key_id
-        return f"{self._topic}:{message.partition()}:{message.offset()}"
+        return f"{self.topic}:{message.partition()}:{message.offset()}"
+
+    def is_sure_to_name_by_place(self, others: int) -> bool:
+        """Whether `_id_without_field` gives a message's place, whatever this many other messages hold."""
+        lead = self.counts.without_id - self.counts.with_id
+        return lead >= others and not (self._id_is_required or self._compacted)
 
     def _split_key(self, key: ObjectKey) -> tuple[str, Fields]:
         """The id that an object key gives, and all its columns."""
@@ -201,7 +213,7 @@ class MessageReader:
         if self._skip_truncates:
             raise BadMessage(Cause.TRUNCATE)
         raise StopReading(
-            f"the table behind {self._topic} was truncated (partition {message.partition()}, offset "
+            f"the table behind {self.topic} was truncated (partition {message.partition()}, offset "
             f"{message.offset()}); take a new snapshot into an empty topic and start under a new --name, "
             "or pass --skip-truncates to keep the old records"
         )

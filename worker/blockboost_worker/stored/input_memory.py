@@ -13,6 +13,11 @@ class IdCounts(msgspec.Struct):
     without_id: int = 0
     key_is_id: int = 0
 
+    def add(self, with_id: int, without_id: int, key_is_id: int) -> None:
+        self.with_id += with_id
+        self.without_id += without_id
+        self.key_is_id += key_is_id
+
 
 class InputMemory(msgspec.Struct):
     topics: dict[str, IdCounts] = msgspec.field(default={}, name="decoder")
