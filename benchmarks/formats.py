@@ -18,10 +18,18 @@ from blockboost_worker.demo import contacts
 from blockboost_worker.stored.ledger import decode_entry
 from tests.kafka.broker import Cluster
 from tests.kafka.registry import SchemaRegistry
-from tests.messages.formats import HEADERS, with_iso_dates, writers
+from tests.messages.formats import HEADERS, compact, with_iso_dates, writers
 from tests.messages.running import place, wait_until_applied, worker_process
 
 NEED_REGISTRY = ("avro", "json-schema", "debezium-avro")
+
+
+def nested(contact):
+    """The same fields to match on, beside objects, a list and floats."""
+    number = int(contact["id"])
+    visit = {"device": {"os": "android", "battery": number % 100 / 100}, "seconds": number % 977 / 7}
+    items = [{"sku": f"A-{number % 50}", "price": 9.5}, {"sku": "B-7", "price": 20.0}]
+    return contact["id"].encode(), compact(contact | {"visit": visit, "items": items})
 
 
 def run_worker(kafka, topic, name, records, folder, flags=()):
@@ -46,6 +54,7 @@ def ledger_rate(kafka, name, records):
 def measure(kafka, registry, folder, records, formats, rounds):
     """By format: the mean size of a value, and each round's rate and CPU seconds per record."""
     every = writers([name for name in records[0] if name != "id"], registry, date="birth_date")
+    every = {"json": every["json"], "nested-json": nested} | every
     results = {}
     for name in dict.fromkeys(["json", *(formats or every)]):
         keys, values = zip(*map(every[name], records), strict=True)

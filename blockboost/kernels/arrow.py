@@ -13,7 +13,10 @@ import pyarrow as pa
 def flat_bytes(
     columns: Sequence[pa.Array | None], rows: int, spare: int = 0
 ) -> tuple[np.ndarray, np.ndarray]:
-    """All bytes and `spare` zeros in one array, and bounds[column, row] into it. Nulls are empty."""
+    """All bytes and `spare` zeros in one array, and bounds[column, row] into it. Nulls are empty.
+
+    The array may be the column's own memory, so it must not be changed.
+    """
     bounds = np.zeros((len(columns), rows + 1), np.int64)
     pieces, size = [], 0
     for column, column_bounds in zip(columns, bounds, strict=True):
@@ -34,6 +37,9 @@ def flat_bytes(
         column_bounds += size
         pieces.append(piece)
         size += len(piece)
+    # numba would compile each kernel a second time for a read-only array, so such a piece is copied too.
+    if len(pieces) == 1 and not spare and pieces[0].flags.writeable:
+        return pieces[0], bounds
     return np.concatenate([*pieces, np.zeros(spare, np.uint8)]), bounds
 
 

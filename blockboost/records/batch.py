@@ -175,6 +175,10 @@ def identities_of(ids: Iterable[str | int], source: str = "", scope: str = "") -
 
 def split_identities(identities: pa.Array) -> tuple[pa.Array, pa.Array, pa.Array]:
     """Scopes, sources and ids."""
+    data, bounds = arrow.bytes_of(identities)
+    if (data[bounds[:-1]] == ord(SEPARATOR)).all() and (data[bounds[:-1] + 1] == ord(SEPARATOR)).all():
+        blank = arrow.from_bytes(data[:0], np.zeros(len(bounds), int))
+        return blank, blank, pc.binary_replace_slice(identities.cast(pa.string()), 0, 2, "")
     parts = pc.split_pattern(identities.cast(pa.string()), SEPARATOR, max_splits=2)
     scopes, sources, ids = (pc.list_element(parts, place) for place in arrow.from_numbers(np.arange(3)))
     return scopes, sources, ids

@@ -36,7 +36,7 @@ class KeyReader:
     def are_text(self, keys: pa.Array) -> np.ndarray:
         """Which are missing or, by their first byte, can only be text. It knows nothing of a registry."""
         data, bounds = arrow.bytes_of(keys)
-        first_bytes = np.append(data, 0)[bounds[:-1]]
+        first_bytes = np.append(data, np.uint8(0))[bounds[:-1]]
         return np.asarray((np.diff(bounds) == 0) | ~np.isin(first_bytes, [*self._parsed_tags]))
 
     def read(self, data: bytes, message: Message, lossless: bool = False) -> Key:

@@ -100,7 +100,7 @@ def _as_bytes(text: Any) -> Any:
 
 
 def _escaped(texts: pa.Array) -> pa.Array:
-    if not _NEEDS_ESCAPE[arrow.bytes_of(texts)[0]].any():
+    if not _NEEDS_ESCAPE.take(arrow.bytes_of(texts)[0]).any():
         return texts
     return arrow.from_texts([encode_event(text).decode()[1:-1] for text in as_list(texts)])
 

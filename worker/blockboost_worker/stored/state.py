@@ -68,7 +68,9 @@ class StateRows:
 
     @classmethod
     def of_frame(cls, rows: pa.RecordBatch, sequences: np.ndarray) -> "StateRows":
-        payloads = pc.if_else(rows["delete"], _NOTHING, rows["payload"])
+        payloads = rows["payload"]
+        if rows["delete"].true_count:
+            payloads = pc.if_else(rows["delete"], _NOTHING, payloads)
         return cls(rows["identity"], sequences, arrow.as_numpy(rows["time"]), payloads)
 
     def __len__(self) -> int:
