@@ -9,26 +9,22 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+_LARGE = (pa.large_string(), pa.large_binary())
+
 
 def flat_bytes(
     columns: Sequence[pa.Array | None], rows: int, spare: int = 0
 ) -> tuple[np.ndarray, np.ndarray]:
-    """All bytes and `spare` zeros in one array, and bounds[column, row] into it. Nulls are empty.
-
-    The array may be the column's own memory, so it must not be changed.
-    """
+    """All bytes and `spare` zeros in one array, and bounds[column, row] into it. Nulls are empty."""
     bounds = np.zeros((len(columns), rows + 1), np.int64)
     pieces, size = [], 0
     for column, column_bounds in zip(columns, bounds, strict=True):
         if column is None or not rows:
             continue
-        width = np.int64 if column.type in (pa.large_string(), pa.large_binary()) else np.int32
-        validity, offset_buffer, data = column.buffers()
-        offsets = np.frombuffer(offset_buffer, width, column.offset + rows + 1)[column.offset :]
-        piece = np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
-        column_bounds[:] = offsets - offsets[0]
+        piece, offsets = _buffers(column)
+        column_bounds[:] = offsets
         if column.null_count:
-            bits = np.frombuffer(validity, np.uint8)[column.offset // 8 :]
+            bits = np.frombuffer(column.buffers()[0], np.uint8)[column.offset // 8 :]
             valid = np.unpackbits(bits, count=column.offset % 8 + rows, bitorder="little")[-rows:].view(bool)
             lengths = np.diff(offsets)
             if lengths[~valid].any():  # Arrow allows bytes under a null
@@ -37,20 +33,29 @@ def flat_bytes(
         column_bounds += size
         pieces.append(piece)
         size += len(piece)
-    # numba would compile each kernel a second time for a read-only array, so such a piece is copied too.
-    if len(pieces) == 1 and not spare and pieces[0].flags.writeable:
-        return pieces[0], bounds
     return np.concatenate([*pieces, np.zeros(spare, np.uint8)]), bounds
 
 
 def bytes_of(column: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """One column's bytes, and bounds[row + 1] into them."""
+    """One column's bytes, and bounds[row + 1] into them. They may be its own memory, so never change them."""
+    if len(column) and not column.null_count:
+        data, bounds = _buffers(column)
+        # numba would compile each kernel a second time for read-only arrays.
+        return data if data.flags.writeable else data.copy(), bounds
     data, (bounds,) = flat_bytes([column], len(column))
     return data, bounds
 
 
+def _buffers(column: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    _, offset_buffer, data = column.buffers()
+    width, first = np.int64 if column.type in _LARGE else np.int32, column.offset
+    offsets = np.frombuffer(offset_buffer, width, first + len(column) + 1)[first:].astype(np.int64)
+    return np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
+
+
 def byte_lengths(column: pa.Array) -> np.ndarray:
-    return np.diff(bytes_of(column)[1])
+    bounds = bytes_of(column)[1]
+    return np.asarray(bounds[1:] - bounds[:-1])
 
 
 def take(column: pa.Array, rows: np.ndarray) -> pa.Array:

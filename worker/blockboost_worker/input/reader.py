@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Mapping
+from concurrent.futures import Future
 
 import numpy as np
 import pyarrow as pa
@@ -12,9 +13,11 @@ from blockboost import BlockBoostError, Model
 from blockboost.kernels.arrow import as_numpy
 from blockboost_worker.input.rows import RowReader
 from blockboost_worker.kafka.application import Application
+from blockboost_worker.kafka.cluster import TopicFacts
 from blockboost_worker.kafka.connection import fetch_metadata
 from blockboost_worker.kafka.reader import consume, offset_of, place_of
 from blockboost_worker.runtime import metrics
+from blockboost_worker.runtime.background import in_background
 from blockboost_worker.runtime.timers import Every
 from blockboost_worker.settings.application import ReadingSettings
 from blockboost_worker.stored.frame import Frame, rows_by_place
@@ -23,7 +26,7 @@ from blockboost_worker.stored.position import Place, Position, Span
 log = logging.getLogger(__name__)
 
 # A batch costs some milliseconds however small it is, so shorter waits would keep the loop from ever resting.
-_GATHER_SECONDS = 0.02
+_GATHER_SECONDS = 0.01
 _REMEDY = (
     "pass --accept-input-loss once to go on without them, or start a new application with another --name"
 )
@@ -47,15 +50,14 @@ class InputReader:
         """Frames have its codes. Any thread may change it."""
         self._topic_ids = app.cluster.ids(settings.input)
         if not settings.accept_input_loss:
-            self._refuse_recreated(
-                {topic: id for topic, id in position.topic_ids.items() if topic in settings.input}
-            )
+            self._refuse_recreated(position.topic_ids, self._topic_ids)
         self.start = position.with_topic_ids(self._topic_ids)
         self._row_reader = RowReader(
             settings, app.cluster.compacted(settings.input), position.memory, app.pause
         )
         self._silent_until = dict(silent_until or {})
         self._topic_check = Every(_TOPIC_CHECK_SECONDS)
+        self._described: Future[dict[str, TopicFacts]] | None = None
         self._assign_all = False
         self.offsets: dict[Place, int] = {}
         self._unannounced: set[Place] = set()
@@ -86,8 +88,11 @@ class InputReader:
         self.consumer.assign([TopicPartition(*place, offset) for place, offset in seek.items()])
 
     def fetch(self) -> tuple[list[Message], dict[Place, int]]:
-        if self._topic_check.due():
-            self._check_topics()
+        if self._described and self._described.done():
+            described, self._described = self._described, None
+            self._check_topics(described.result())
+        elif not self._described and self._topic_check.due():
+            self._described = in_background(self._app.cluster.describe, self._settings.input)
         return consume(self.consumer, self._settings.batch_size, _REMEDY, _GATHER_SECONDS)
 
     def frame(self, messages: list[Message], ends: dict[Place, int]) -> Frame | None:
@@ -172,19 +177,20 @@ class InputReader:
         limits = self._silent_until
         return kept, {place: min(end, limits[place]) for place, end in ends.items() if place in limits}
 
-    def _check_topics(self) -> None:
-        places = self._app.cluster.places(self._settings.input)
-        self._refuse_recreated(self._topic_ids)
+    def _check_topics(self, facts: Mapping[str, TopicFacts]) -> None:
+        self._refuse_recreated(self._topic_ids, {topic: each.id for topic, each in facts.items()})
+        places = [(topic, partition) for topic, each in facts.items() for partition in range(each.partitions)]
         if self._assign_all and len(places) > len(self.offsets):
             log.info("Reading %d new input partitions", len(places) - len(self.offsets))
             self.assign({place: self.offsets.get(place, OFFSET_BEGINNING) for place in places})
 
-    def _refuse_recreated(self, topic_ids: Mapping[str, str]) -> None:
-        for topic in self._app.cluster.recreated(topic_ids) if topic_ids else ():
-            raise BlockBoostError(
-                f"the topic {topic} was deleted and made again: pass --accept-input-loss once to read "
-                "the new one from its beginning, or start a new application with another --name"
-            )
+    def _refuse_recreated(self, ids_before: Mapping[str, str], ids: Mapping[str, str]) -> None:
+        for topic, id in ids.items():
+            if ids_before.get(topic, id) != id:
+                raise BlockBoostError(
+                    f"the topic {topic} was deleted and made again: pass --accept-input-loss once to read "
+                    "the new one from its beginning, or start a new application with another --name"
+                )
 
 
 def _reached(rows: pa.RecordBatch, timely: np.ndarray) -> dict[Place, tuple[int, int | None]]:

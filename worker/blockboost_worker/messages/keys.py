@@ -31,13 +31,14 @@ class KeyReader:
         every = frozenset(range(256))
         self._msgpack_tags = {"auto": _MSGPACK_TAGS, "msgpack": every, "text": frozenset()}[key_format]
         self._parsed_tags = frozenset() if key_format == "text" else _JSON_TAGS | self._msgpack_tags
+        self._begins_text = ~np.isin(np.arange(256), [*self._parsed_tags])
         self._registry = registry if key_format == "auto" else None
 
     def are_text(self, keys: pa.Array) -> np.ndarray:
         """Which are missing or, by their first byte, can only be text. It knows nothing of a registry."""
         data, bounds = arrow.bytes_of(keys)
         first_bytes = np.append(data, np.uint8(0))[bounds[:-1]]
-        return np.asarray((np.diff(bounds) == 0) | ~np.isin(first_bytes, [*self._parsed_tags]))
+        return np.asarray((np.diff(bounds) == 0) | self._begins_text[first_bytes])
 
     def read(self, data: bytes, message: Message, lossless: bool = False) -> Key:
         """A key that no format can read is text."""

@@ -48,6 +48,7 @@ class MessageReader:
         self._scope, self._link, self._time_field = settings.scope, settings.link, settings.time_field
         self._skip_truncates = settings.skip_truncates
         self.may_be_json = registry is None  # with a registry, a header can give any bytes another meaning
+        self.had_plain_json = True  # in the last batch; it changes no result
         self.needs_only_an_id = not (self._renames or self._scope or self._link or self._time_field)
 
     def read(self, message: Message, fields: Fields | None = None) -> Row:

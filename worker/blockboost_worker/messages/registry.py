@@ -1,5 +1,6 @@
 """Avro and JSON Schema messages, read with Confluent's deserialisers and a Schema Registry."""
 
+import io
 import json
 import logging
 import re
@@ -92,15 +93,23 @@ class Registry:
         definition = json.loads(stored.schema_str or "")
         labels = definition if isinstance(definition, dict) else {}
         if kind == "AVRO":
-            schema = _Schema(
-                self._avro, avro_converter(definition, {}), labels.get("connect.name", ""), "Avro"
-            )
+            is_whole = labels.get("type") == "record" and not stored.references
+            read = _record_reader(definition, len(prefix)) if is_whole else self._avro
+            schema = _Schema(read, avro_converter(definition, {}), labels.get("connect.name", ""), "Avro")
         else:
             schema = _Schema(
                 self._json, json_schema_converter(definition), labels.get("title", ""), "JSON Schema"
             )
         self._schemas[prefix] = schema
         return schema
+
+
+def _record_reader(definition: dict[str, Any], skipped: int) -> Callable[[bytes, None], Any]:
+    """What Confluent's deserialiser does for an Avro record, without its going over the schema each time."""
+    from fastavro import parse_schema, schemaless_reader
+
+    schema = parse_schema(definition)
+    return lambda data, _: schemaless_reader(io.BytesIO(data[skipped:]), schema, None)
 
 
 def _note_outage(error: Exception, has_lasted: bool) -> None:

@@ -31,7 +31,7 @@ _ROWS = pa.schema(
 _BLANK: Row = ("", "", "", EMPTY_PAYLOAD, 0)
 # An object with both keys of a pair may be Debezium's or Kafka Connect's envelope.
 _ENVELOPE_KEYS = ("op", "source", "schema", "payload")
-_TRIED_FIRST = 16  # messages, which show whether the topic has plain JSON at all
+_TRIED_FIRST = 16  # messages
 _unpack_payload = msgspec.msgpack.Decoder(Fields).decode
 
 
@@ -52,7 +52,7 @@ def read_topic_batch(
 ) -> tuple[pa.RecordBatch, dict[int, Cause]]:
     """Just what `reader.read` gives for each message in turn: a row, or a blank one and the cause."""
     plain = None
-    if reader.may_be_json and (len(messages) < 8 * _TRIED_FIRST or _has_plain_json(reader, messages)):
+    if reader.may_be_json and (reader.had_plain_json or _has_plain_json(reader, messages)):
         plain = _read_plain(reader, messages)
     finished = np.zeros(len(messages), bool) if plain is None else plain.finished
     others, dead = _read_others(reader, messages, plain)
@@ -70,7 +70,8 @@ def read_topic_batch(
 
 
 def _has_plain_json(reader: MessageReader, messages: Sequence[Message]) -> bool:
-    return bool(_read_plain(reader, messages[:: len(messages) // _TRIED_FIRST]).flattened.any())
+    """Trying a few saves a topic in another format from being read twice."""
+    return bool(_read_plain(reader, messages[:: 1 + len(messages) // _TRIED_FIRST]).flattened.any())
 
 
 def _read_plain(reader: MessageReader, messages: Sequence[Message]) -> _Plain:
@@ -95,7 +96,8 @@ def _read_plain(reader: MessageReader, messages: Sequence[Message]) -> _Plain:
     else:
         without_id[:] = False
     key_is_id = arrow.as_numpy(pc.equal(keys, ids.cast(pa.large_binary())).fill_null(False))
-    if flattened.any():
+    reader.had_plain_json = bool(flattened.any())
+    if reader.had_plain_json:
         reader.parser.format = "JSON"
     return _Plain(flattened, has_id | without_id, has_id, key_is_id, ids, found.payloads)
 
