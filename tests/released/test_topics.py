@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from blockboost import Records
+from blockboost_worker.own_topics import state as own_state
 from blockboost_worker.own_topics.state import read_live_records
 from blockboost_worker.settings.application import ReadingSettings
 from blockboost_worker.stream.hasher import Hasher
@@ -70,3 +71,23 @@ def test_no_record_pair_verdict_or_entity_id_is_lost(broker, tmp_path, name):
         assert all(after[f"new-{id}"] not in entities.values() for id in map(str, range(40)))
         assert {each.key().decode() for each in dropped} >= {key for key, _ in copies}
         assert sum(pair <= after.keys() for pair in verdicts) >= 2
+
+
+def test_reading_starts_again_if_the_records_are_copied_and_erased_meanwhile(
+    start_released_broker, tmp_path, monkeypatch
+):
+    with (
+        start_released_broker() as kafka,
+        Deployment(kafka, "single", None, tmp_path, erasure_delay="36500d", window="1h") as app,
+    ):
+        read = own_state.read_state
+
+        def upgrade_first(*arguments):
+            monkeypatch.undo()
+            with app.worker() as worker:
+                worker.reach(app.sent)
+                app.wait_until_older_state_is_erased()
+            return read(*arguments)
+
+        monkeypatch.setattr(own_state, "read_state", upgrade_first)
+        assert sum(map(len, read_live_records(app.app))) == len(app.state()) > 100

@@ -10,6 +10,8 @@ from hypothesis import given, settings, strategies as st
 from blockboost import BlockBoostError, Records
 from blockboost_worker.own_topics.state import read_live_records
 from blockboost_worker.stored import state
+from blockboost_worker.stored.checkpoint import CHECKPOINT
+from blockboost_worker.stored.envelope import ENVELOPE
 from blockboost_worker.stream import state_log
 from tests.kafka.broker import wait_for
 from tests.stream import stored_state, traffic
@@ -136,3 +138,15 @@ def test_lost_segments_stop_the_worker(deploy, kafka, lost):
         answer.result()
     set_policy(app, "compact")
     assert "has lost records" in refusal(app)
+
+
+def test_cleaning_keeps_up_with_a_backlog_of_large_updates(deploy):
+    app, records = deploy(), traffic.inserts(1000)
+    app.send([(id, each | {"note": f"{turn} " * 2000}) for turn in range(20) for id, each in records])
+    app.work_off(batch_size=200)
+    checkpoints = [
+        ENVELOPE.unpack(each.value()).checkpoint for each in app.kafka.read(app.app.topics.checkpoints)
+    ]
+    # 2,500 are allowed, and those that wait for their commit cannot be cleaned yet.
+    assert max(CHECKPOINT.unpack(each).state.records for each in checkpoints if each) < 10_000
+    assert_exactly_once(app)

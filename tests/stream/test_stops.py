@@ -141,6 +141,11 @@ def test_a_lost_topic_of_its_own_stops_it(deploy, kafka, topic):
         (3, {"cleanup.policy": "compact"}, "has 3 partitions but needs 24"),
         (24, {"cleanup.policy": "compact,delete"}, "set it to compact"),
         (24, {"cleanup.policy": "compact"}, "max.compaction.lag.ms=302400000"),
+        (
+            24,
+            {"cleanup.policy": "compact", "segment.ms": "1000", "max.compaction.lag.ms": "600000000"},
+            "past --erasure",
+        ),
     ],
 )
 def test_a_state_topic_with_wrong_settings_is_refused(deploy, kafka, partitions, config, remedy):

@@ -95,9 +95,9 @@ class TopicReader:
             self.offsets[at.partition] = max(self.offsets[at.partition], at.offset)
         return messages
 
-    def take_fetched(self) -> list[Message]:
-        """The next message, if it is here already. Unlike `poll`, it does not keep `offsets`."""
-        return consume(self.consumer, 1, self._remedy, 0)[0]
+    def take_one(self, timeout: float) -> list[Message]:
+        """The next message, if it comes in time. Unlike `poll`, it does not keep `offsets`."""
+        return consume(self.consumer, 1, self._remedy, timeout)[0]
 
     def ends(self, committed: bool = False) -> dict[int, int]:
         found = self._app.cluster.ends([(self._topic, partition) for partition in self.offsets], committed)

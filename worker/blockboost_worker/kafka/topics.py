@@ -91,7 +91,8 @@ def topic_fault(spec: TopicSpec, facts: TopicFacts, config: dict[str, str], eras
     if spec.compacted and int(config["delete.retention.ms"]) < _MIN_TOMBSTONE_MS:
         return f"could drop a delete during a restore: set delete.retention.ms={_TOMBSTONE_MS}"
     erasing = _erasing_config(spec, erasure_ms)
-    if sum(math.inf if int(config[key]) < 0 else int(config[key]) for key in erasing) > erasure_ms:
+    allowed = erasure_ms * 3 // 4 if spec.compacted else erasure_ms
+    if sum(math.inf if int(config[key]) < 0 else int(config[key]) for key in erasing) > allowed:
         wanted = " and ".join(f"{key}={value}" for key, value in erasing.items())
         return f"could keep deleted values past --erasure-delay: set {wanted}, or raise the delay"
     return None
@@ -106,7 +107,7 @@ def _policy(spec: TopicSpec) -> str:
 
 
 def _erasing_config(spec: TopicSpec, erasure_ms: int) -> dict[str, int]:
-    """The last quarter of the delay is left for the write that rolls a segment, and for the cleaner."""
+    """The last quarter of the delay is left for the worker to clean its log, and for the broker to start."""
     if not spec.holds_values:
         return {}
     age = "max.compaction.lag.ms" if spec.compacted else "retention.ms"

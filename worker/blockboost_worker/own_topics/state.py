@@ -120,12 +120,18 @@ def read_live_records(app: Application) -> list[Records]:
     with CheckpointReader(app) as reader:
         while True:
             layouts, checkpoints = read_layouts(app), reader.read()
+            # Meanwhile a worker may clean its log, or copy older state and erase it. Then this starts again.
             try:
-                return _latest(read_state(app, layouts, checkpoints, range(STATE_PARTITIONS)))
+                records = _latest(read_state(app, layouts, checkpoints, range(STATE_PARTITIONS)))
+                if _copied(reader.read()) == _copied(checkpoints):
+                    return records
             except MissingSegment:
-                # A running worker may have cleaned it away meanwhile.
                 if _first_segments(reader.read()) == _first_segments(checkpoints):
                     raise
+
+
+def _copied(checkpoints: Checkpoints) -> list[tuple[int, int]]:
+    return [worker for worker, checkpoint in checkpoints.items() if checkpoint.state.complete]
 
 
 def _first_segments(checkpoints: Checkpoints) -> list[int]:

@@ -22,6 +22,8 @@ class StateLog(msgspec.Struct):
     records: int = 0
     deletes: int = 0
     """Its rows of either kind, live or not."""
+    size: int = 0
+    """In bytes."""
     dead_since: float | None = None
     """When a row first died that `erase_before` does not cover, in seconds since 1970."""
     erase_before: int = 0

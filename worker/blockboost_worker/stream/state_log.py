@@ -28,8 +28,9 @@ SPARE_ROWS = 1000
 _DELETE_WEIGHT = 1 / 8  # of a record's row, since it has no values to store or to hash
 # Cleaning reads this many bytes for each one added, which outruns the growth even where all rows are live.
 _PACE = 4
+_BEHIND = 1.2  # times the rows allowed
 _MAX_SEGMENTS_AT_ONCE = 2000
-_SMALL_ROW_BYTES = 100
+_FETCH_SECONDS = 0.05
 # The rest of the delay is for the cleaning itself, and then for the broker: see kafka/topics.py.
 _SHARE_OF_ERASURE_DELAY = 1 / 8
 
@@ -53,7 +54,7 @@ class LogWriter:
     def start_afresh(self) -> Write:
         """Give up whatever the log holds."""
         log, place = self._log, (self._app.topics.state, self._shard)
-        log.offset, log.records, log.deletes = self._app.cluster.ends([place])[place], 0, 0
+        log.offset, log.records, log.deletes, log.size = self._app.cluster.ends([place])[place], 0, 0, 0
         return self._drop_before(log.end)
 
     def append(self, rows: StateRows, replaces: bool = False) -> Write:
@@ -61,7 +62,7 @@ class LogWriter:
         log, segments = self._log, pack_segments(rows)
         if replaces and log.dead_since is None:
             log.dead_since = time.time()
-        self._count(rows, 1)
+        self._count(rows, segments, 1)
         self._added_bytes += sum(map(len, segments))
         log.end += len(segments)
         return self._write(segments, log.end - len(segments))
@@ -72,34 +73,38 @@ class LogWriter:
         wait = _SHARE_OF_ERASURE_DELAY * self._app.settings.erasure_delay.total_seconds()
         if log.dead_since is not None and time.time() - log.dead_since > wait:
             log.dead_since, log.erase_before = None, log.end
+        rows, allowed = (
+            log.records + _DELETE_WEIGHT * log.deletes,
+            ROWS_PER_LIVE_RECORD * len(index) + SPARE_ROWS,
+        )
         if log.first >= log.erase_before:
             # Going further than needed would write rows again that are soon to die, as under a window.
-            excess = (
-                log.records + _DELETE_WEIGHT * log.deletes - ROWS_PER_LIVE_RECORD * len(index) - SPARE_ROWS
-            )
-            budget = min(budget, int(excess * _SMALL_ROW_BYTES))
+            budget = min(budget, int(log.size * (rows - allowed) / max(1, rows)))
+        # Only where it has fallen behind does it hold up the input, by waiting for segments to arrive.
+        timeout = _FETCH_SECONDS if rows > _BEHIND * allowed and self._added_bytes > SEGMENT_BYTES else 0
         writes = []
-        if budget > 0 and (segments := self._oldest(budget)):
-            rows = unpack_segments(segments)
-            self._count(rows, -1)
-            writes = [self.append(rows.live_in(index)), self._drop_before(log.first + len(segments))]
+        if budget > 0 and (segments := self._oldest(budget, timeout)):
+            oldest = unpack_segments(segments)
+            self._count(oldest, segments, -1)
+            writes = [self.append(oldest.live_in(index)), self._drop_before(log.first + len(segments))]
         self._added_bytes = 0
         metrics.STATE_ROWS.set(log.records + log.deletes)
         return writes
 
-    def _oldest(self, budget: int) -> list[bytes]:
-        """Up to about this many bytes, of those that have been fetched. It never waits for more."""
+    def _oldest(self, budget: int, timeout: float) -> list[bytes]:
+        """Up to about this many bytes. It stops at the first that does not arrive in time."""
         log, segments = self._log, list[bytes]()
         self._reader = self._reader or SegmentReader(self._app, self._generation, self._shard, log)
         for _ in range(_MAX_SEGMENTS_AT_ONCE):
-            if budget <= 0 or not (messages := self._reader.take_fetched()):
+            if budget <= 0 or not (messages := self._reader.take_one(timeout)):
                 break
             segments += self._reader.segments_among(messages, log.end)
             log.offset = offset_of(messages[-1]) + 1
             budget -= len(messages[-1])
         return segments
 
-    def _count(self, rows: StateRows, sign: int) -> None:
+    def _count(self, rows: StateRows, segments: list[bytes], sign: int) -> None:
+        self._log.size += sign * sum(map(len, segments))
         deletes = int(rows.deletes.sum())
         self._log.records += sign * (len(rows) - deletes)
         self._log.deletes += sign * deletes
