@@ -17,17 +17,18 @@ def main() -> None:
     command_line = parser(__doc__, size=1_000_000)
     command_line.add_argument("--rate", type=int, default=10_000, help="records a second")
     command_line.add_argument("--seconds", type=int, default=20)
-    command_line.add_argument("--cleaning", action="store_true", help="while the whole state is rewritten")
+    command_line.add_argument(
+        "--cleaning", action="store_true", help="while the state is cleaned for erasure"
+    )
     options = command_line.parse_args()
     with Rig(options, options.size + options.rate * (WARM_UP_SECONDS + options.seconds)) as rig:
         messages = keyed(rig.all_messages())
         backlog, live = messages[: options.size], messages[options.size :]
         app = rig.deploy("worker")
         rig.fill(app, backlog)
-        # An eighth of the erasure delay after a record is replaced, the whole state is cleaned.
-        worker = app.process("worker", *["--erasure-delay", f"{8 * WARM_UP_SECONDS}s"] * options.cleaning)
+        worker = app.process("worker", fault="erase-at-once" if options.cleaning else None)
         rig.wait_for_group(app.output, app, worker)
-        rig.fill(app, backlog[:1])
+        rig.fill(app, backlog[:1])  # a replaced record, which is what erasure cleans for
         ours = _measure(
             rig,
             app.input,

@@ -97,8 +97,10 @@ class Index:
         deletes: np.ndarray | None = None,
     ) -> None:
         """Restore records in any order of sequence; the last given for an identity stands."""
-        self._unsorted = True
-        self._apply(identities, self._batch(codes, sequences, times), deletes, None, probe=False)
+        batch = self._batch(codes, sequences, times)
+        stored = batch.sequences[~_column(deletes, len(codes), False)]
+        self._unsorted |= bool(np.any(np.diff(stored, prepend=self._last_sequence) <= 0))
+        self._apply(identities, batch, deletes, None, probe=False)
 
     def settle(self) -> None:
         """Finish loading. The next probe would do so itself."""

@@ -146,6 +146,7 @@ FAULTS = {
     "die-in-build": lambda: setattr(switch.Build, "_count", die),
     "die-at-switch": die_after_switch,
     "clean-always": clean_always,
+    "erase-at-once": lambda: setattr(state_log, "WAIT_TO_ERASE", 0),
     "die-while-copying": die_while_copying,
     "die-while-erasing": die_while_erasing,
     "lose-frames": lose_frames,

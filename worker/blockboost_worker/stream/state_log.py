@@ -31,8 +31,10 @@ _PACE = 4
 _BEHIND = 1.2  # times the rows allowed
 _MAX_SEGMENTS_AT_ONCE = 2000
 _FETCH_SECONDS = 0.05
-# The rest of the delay is for the cleaning itself, and then for the broker: see kafka/topics.py.
-_SHARE_OF_ERASURE_DELAY = 1 / 8
+_MIN_BYTES_PER_SECOND = 2e6
+_SAVED_SECONDS = 0.25
+# Shares of the erasure delay. The rest of it is the broker's: see kafka/topics.py.
+WAIT_TO_ERASE, _TIME_TO_ERASE = 1 / 8, 1 / 16
 
 
 class LogWriter:
@@ -41,7 +43,7 @@ class LogWriter:
     def __init__(self, app: Application, generation: int, shard: int, log: StateLog) -> None:
         self._app, self._generation, self._shard, self._log = app, generation, shard, log
         self._reader: SegmentReader | None = None
-        self._added_bytes = 0
+        self._added_bytes, self._credit, self._earned_until = 0, 0.0, time.monotonic()
 
     def close(self) -> None:
         if self._reader:
@@ -69,29 +71,38 @@ class LogWriter:
 
     def clean(self, index: Index) -> list[Write]:
         """One short step, if any is due. `index` must hold just the log's live records."""
-        log, budget = self._log, max(SEGMENT_BYTES, _PACE * self._added_bytes)
-        wait = _SHARE_OF_ERASURE_DELAY * self._app.settings.erasure_delay.total_seconds()
-        if log.dead_since is not None and time.time() - log.dead_since > wait:
+        log, delay = self._log, self._app.settings.erasure_delay.total_seconds()
+        if log.dead_since is not None and time.time() - log.dead_since > WAIT_TO_ERASE * delay:
             log.dead_since, log.erase_before = None, log.end
         rows, allowed = (
             log.records + _DELETE_WEIGHT * log.deletes,
             ROWS_PER_LIVE_RECORD * len(index) + SPARE_ROWS,
         )
+        self._earn(max(_MIN_BYTES_PER_SECOND, log.size / (_TIME_TO_ERASE * delay)), rows > allowed)
+        budget = self._credit * (self._credit >= SEGMENT_BYTES)
         if log.first >= log.erase_before:
             # Going further than needed would write rows again that are soon to die, as under a window.
-            budget = min(budget, int(log.size * (rows - allowed) / max(1, rows)))
+            budget = min(budget, log.size * (rows - allowed) / max(1, rows))
         # Only where it has fallen behind does it hold up the input, by waiting for segments to arrive.
         timeout = _FETCH_SECONDS if rows > _BEHIND * allowed and self._added_bytes > SEGMENT_BYTES else 0
         writes = []
         if budget > 0 and (segments := self._oldest(budget, timeout)):
             oldest = unpack_segments(segments)
             self._count(oldest, segments, -1)
+            self._credit -= sum(map(len, segments))
             writes = [self.append(oldest.live_in(index)), self._drop_before(log.first + len(segments))]
         self._added_bytes = 0
         metrics.STATE_ROWS.set(log.records + log.deletes)
         return writes
 
-    def _oldest(self, budget: int, timeout: float) -> list[bytes]:
+    def _earn(self, rate: float, is_too_long: bool) -> None:
+        """The credit is the bytes that may be cleaned now. Going faster would only delay the input."""
+        before, self._earned_until = self._earned_until, time.monotonic()
+        most = max(SEGMENT_BYTES, rate * _SAVED_SECONDS)
+        self._credit = min(most, self._credit + rate * (self._earned_until - before))
+        self._credit += _PACE * self._added_bytes * is_too_long
+
+    def _oldest(self, budget: float, timeout: float) -> list[bytes]:
         """Up to about this many bytes. It stops at the first that does not arrive in time."""
         log, segments = self._log, list[bytes]()
         self._reader = self._reader or SegmentReader(self._app, self._generation, self._shard, log)

@@ -57,7 +57,7 @@ class Build:
 
     def _run(self, state: Iterable[StateRows], expected: int) -> None:
         try:
-            restore(self._engine.index, state, expected, self._count)
+            restore(self._engine.index, state, expected, self._count, hashing_threads=1)
             while not self._cancelled:
                 if self._waiting.empty():
                     self.caught_up.set()
