@@ -78,7 +78,8 @@ def binary_from_bytes(data: np.ndarray, bounds: np.ndarray) -> pa.Array:
 
 def from_binaries(values: Sequence[bytes]) -> pa.Array:
     lengths = np.fromiter(map(len, values), np.int64, len(values))
-    return binary_from_bytes(np.frombuffer(b"".join(values), np.uint8), np.append(0, np.cumsum(lengths)))
+    data = np.frombuffer(bytearray().join(values), np.uint8)  # writable, so that `bytes_of` need not copy it
+    return binary_from_bytes(data, np.append(0, np.cumsum(lengths)))
 
 
 def from_texts(texts: Sequence[str]) -> pa.Array:

@@ -32,6 +32,11 @@ class MissingSegment(BlockBoostError):
     pass
 
 
+def partitions_of(app: Application, homes: Collection[int]) -> list[int]:
+    """The state's partitions with these numbers. Only the embedded broker lacks some."""
+    return [partition for _, partition in app.cluster.places([app.topics.state]) if partition in homes]
+
+
 class SegmentReader(TopicReader):
     """Reads one worker's log from its oldest segment on."""
 
@@ -46,12 +51,14 @@ class SegmentReader(TopicReader):
         """The log's next segments, up to a number. Its partition also has tombstones and older logs."""
         segments = []
         for message in messages:
+            if self.next_number >= before:
+                break
             key, value = message.key() or b"", message.value()
             if value is not None and key.startswith(self._prefix) and generation_of(key) >= 0:
                 number = int(key[len(self._prefix) :])
-                if number > self.next_number < before:
+                if number > self.next_number:
                     raise self.missing()
-                if number == self.next_number < before:
+                if number == self.next_number:
                     segments.append(value)
                     self.next_number += 1
         return segments
@@ -89,9 +96,7 @@ def read_state(
     them. Before the first layout's logs, there is only version 1, which had a partition for each home.
     """
     if not layouts:
-        with TopicReader(
-            app, app.topics.state, [p for _, p in app.cluster.places([app.topics.state]) if p in homes]
-        ) as reader:
+        with TopicReader(app, app.topics.state, partitions_of(app, homes)) as reader:
             yield from map(unpack_version_1, reader.read_to_end(doing=doing))
         return
     *earlier, layout = layouts

@@ -63,13 +63,13 @@ class Frame:
 
 def encode_payloads(model: Model, identities: pa.Array, payloads: pa.Array, chosen: np.ndarray) -> np.ndarray:
     """The code of each row, or zeros where it is not chosen."""
-    if chosen.all() and len(chosen):
-        return model.encode(records_from_payloads(identities, payloads, model.field_names))
     codes = np.zeros((len(chosen), model.width), np.uint64)
-    if chosen.any():
-        codes[chosen] = encode_payloads(
-            model, identities.filter(chosen), payloads.filter(chosen), chosen[chosen]
-        )
+    if not chosen.any():
+        return codes
+    if chosen.all():
+        return model.encode(records_from_payloads(identities, payloads, model.field_names))
+    records = records_from_payloads(identities.filter(chosen), payloads.filter(chosen), model.field_names)
+    codes[chosen] = model.encode(records)
     return codes
 
 

@@ -9,6 +9,7 @@ from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.reader import TopicReader, place_of
 from blockboost_worker.kafka.writes import Write, publish
 from blockboost_worker.own_topics.checkpoints import CheckpointReader
+from blockboost_worker.own_topics.state import partitions_of
 from blockboost_worker.runtime.timers import Every
 from blockboost_worker.stored.layout import Layout
 from blockboost_worker.stored.state import generation_of
@@ -25,7 +26,7 @@ class Eraser:
 
     def __init__(self, app: Application, layout: Layout, shard: int, has_older_state: bool) -> None:
         self._app, self._layout = app, layout
-        self._partitions = [p for _, p in app.cluster.places([app.topics.state]) if p in layout.homes(shard)]
+        self._partitions = partitions_of(app, layout.homes(shard))
         self._nudges = Every(app.settings.erasure_delay.total_seconds() / _NUDGES_PER_ERASURE_DELAY)
         self._has_nudged = False
         self._erasing = self._erase_older() if has_older_state and shard == 0 else iter(())

@@ -9,6 +9,7 @@ from blockboost_worker.kafka.application import Application
 from blockboost_worker.kafka.topics import recreated_error
 from blockboost_worker.own_topics.checkpoints import CheckpointReader
 from blockboost_worker.own_topics.models import ModelTopic
+from blockboost_worker.own_topics.state import partitions_of
 from blockboost_worker.settings.application import WorkerSettings
 from blockboost_worker.stored.checkpoint import CHECKPOINT, Checkpoint, StateLog
 from blockboost_worker.stored.layout import Layout
@@ -51,8 +52,8 @@ def starting_checkpoint(
 
 def _refuse_orphaned_state(app: Application, layout: Layout, shard: int) -> None:
     """State is first written after a first checkpoint, so state without one means that it was lost."""
-    places, own = app.cluster.places([app.topics.state]), layout.homes(shard)
-    if any(app.cluster.ends(place for place in places if place[1] in own).values()):
+    own = [(app.topics.state, partition) for partition in partitions_of(app, layout.homes(shard))]
+    if any(app.cluster.ends(own).values()):
         raise recreated_error(app.topics.checkpoints)
 
 
